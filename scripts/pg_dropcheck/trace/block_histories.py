@@ -1,13 +1,13 @@
 """The histories in which restarts are tried: one for each block that is worth watching.
 
 A second replay depends on pages, and on where the redo points lie, so this reduction keeps more
-than that of histories.py. It too is syntactic, and blind to release and design.
+than that of reduction.py. It too is syntactic, and blind to release and design.
 
 - Only relations that the dump creates, truncates or drops have a history. Replay can do nothing
   to the files of the others but make them longer.
 - Redo points are barriers. Between two of a relation's own entries the first stands for all.
 - Each history watches one block that some record removes. Between two barriers it keeps the first
-  and the last reference to that block of each access, and the others' as histories.py does.
+  and the last reference to that block of each access, and the others' as reduction.py does.
 - Blocks are alike if their references fall at the same places, and no number in the history lies
   between them. The lowest and the highest stand for the rest.
 - A copied database may have no other record in the dump, so the copy's directory has a history of
@@ -16,28 +16,31 @@ than that of histories.py. It too is syntactic, and blind to release and design.
 A seeded property test holds the hazards to those of the whole histories.
 """
 
-from bisect import bisect_left, bisect_right
-from collections import defaultdict, deque
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from operator import itemgetter
 
+import numpy as np
+
 from pg_dropcheck.trace.entries import Entry, History, Place, Placed, entries_of, source_entry
-from pg_dropcheck.trace.histories import (
-    HistoryBuilder,
-    Numbered,
-    RelationHistory,
-    Wal,
-    changed_while_read,
-    reading,
-)
-from pg_dropcheck.waldump import DropFiles, Record, RedundancyFilter, RelFile
+from pg_dropcheck.trace.global_entries import REDO_POINT, WithRedoPoints
+from pg_dropcheck.trace.histories import HistoryBuilder, Wal, read_again
+from pg_dropcheck.trace.reduction import Stretches
+from pg_dropcheck.trace.rows import Codes, Flags, Rows, changes, ends_of_groups
+from pg_dropcheck.waldump import RelFile
+from pg_dropcheck.waldump.normalize import Integers
+from pg_dropcheck.waldump.records import FORKS
 
 MOST_BLOCKS = 48
 MOST_REFERENCES = 300_000
 
-_REDO_POINT = Entry("redo-point")
 _NONE_REMOVED = 1 << 40
+# A row's roles: only the history of its own block has it; its block is followed; it would be, but
+# for want of room.
+_OF_ITS_BLOCK, _FOLLOWED, _TURNED_AWAY = 1, 2, 4
 
 _Block = tuple[str, int]
 # A reference, and how many of the history's entries come before it.
@@ -62,21 +65,22 @@ def read_for_restarts(
 ) -> RestartHistories:
     checkpoints = [pair for pair in wal.inventory.checkpoints if pair[0] >= wal.dump.start]
     redo_points = sorted({redo for redo, _ in checkpoints})
-    relations = _read_again(wal, redo_points, show, only)
+    groups, histories_of = _read_again(wal, redo_points, show, only)
     owners: defaultdict[History, list[Owner]] = defaultdict(list)
     cut_short = []
-    for rel, histories in relations.items():
-        name, blocks = wal.inventory.path_of(rel), histories.blocks_to_watch()
+    for rels in groups:
+        histories, names = histories_of(rels[0]), list(map(wal.inventory.path_of, rels))
+        blocks = histories.blocks_to_watch()
         if histories.overflowed or len(blocks) > MOST_BLOCKS:
-            cut_short.append(name)
+            cut_short += names
         for block in blocks[:MOST_BLOCKS]:
-            make = _HistoryOfBlock(histories, *block)
-            owners[entries_of(make())].append((name, make))
+            makers = (_HistoryOfBlock(histories_of, rel, block) for rel in rels)
+            owners[entries_of(histories.history_of(block))] += zip(names, makers, strict=True)
     for name, own in directory_entries(wal):
         if len(own) > 1:
             history = with_checkpoints(own, _first_after_each(own, checkpoints))
             owners[entries_of(history)].append((name, history.copy))
-    return RestartHistories(dict(owners), len(redo_points), len(relations), cut_short)
+    return RestartHistories(dict(owners), len(redo_points), sum(map(len, groups)), cut_short)
 
 
 def _read_again(
@@ -84,79 +88,107 @@ def _read_again(
     redo_points: Sequence[int],
     show: Callable[[str], None],
     only: Container[RelFile] | None,
-) -> Mapping[RelFile, "BlockHistories"]:
-    """Before 17, only a checkpoint's record tells where its redo point was."""
-    lowest = {
-        rel: block
-        for rel, history in wal.histories.items()
-        if (only is None or rel in only) and (block := _lowest_removed(history)) is not None
-    }
-    if not lowest:
-        return {}
-    builder, total = BlockHistoryBuilder(lowest, redo_points), wal.dump.record_count
-    with reading(wal.dump.again()) as dump:
-        records = dump.through(
-            RedundancyFilter(keep=lowest),
-            lambda: show(f"read {dump.record_count:,} of {total:,} again"),
-        )
-        for record in records:
-            builder.add(record)
-            # Most dropped files have the history that they had at first, and can share its room.
-            for rel in record.event.rels if isinstance(record.event, DropFiles) else ():
-                if rel in lowest and builder.relations[rel].entries == wal.histories[rel]:
-                    builder.relations[rel].entries[:] = wal.histories[rel]
-        builder.finish()
-    if dump.record_count != total:
-        raise changed_while_read(dump)
-    return builder.relations
+) -> tuple[list[list[RelFile]], Callable[[RelFile], "BlockHistories"]]:
+    """The relations that are alike, and a way to get the histories of each.
+
+    Before 17, only a checkpoint's record tells where its redo point was.
+    """
+    lowest: dict[RelFile, int] = {}
+    for entries, rels in wal.histories.alike:
+        if (block := _lowest_removed(entries)) is not None:
+            lowest |= {rel: block for rel in rels if only is None or rel in only}
+    codes = Codes()
+    following = _Following(codes.of_relations(lowest), lowest.values())
+    builder = HistoryBuilder(following, WithRedoPoints(redo_points), codes, following.relations)
+    histories = read_again(wal, builder, show) if lowest else builder.finish()
+
+    @lru_cache(maxsize=64)
+    def histories_of(rel: RelFile) -> BlockHistories:
+        return BlockHistories.of(histories.with_roles(rel), lowest[rel])
+
+    return histories.groups, histories_of
 
 
-def _lowest_removed(history: Sequence[Placed]) -> int | None:
+def _lowest_removed(history: History) -> int | None:
     """The lowest main-fork block that a record removes. None if no record changes the files."""
     lowest = [
         entry.block if entry.kind == "truncate" else _NONE_REMOVED if entry.kind == "create" else 0
-        for _, entry in history
+        for entry in history
         if entry.kind in ("create", "truncate", "drop") or entry.how in ("here", "same-database")
     ]
     return min(lowest, default=None)
 
 
-@dataclass(slots=True)
-class BlockHistories(RelationHistory):
-    lowest: int = 0
-    references: dict[_Block, list[_Inserted]] = field(default_factory=dict)
+class _Following:
+    """The reduction. It follows the blocks that some record removes, as far as there is room."""
+
+    def __init__(self, relations: Integers, lowest: Iterable[int]) -> None:
+        order = relations.argsort()
+        self.relations, self._lowest = relations[order], np.fromiter(lowest, np.int64)[order]
+        self._full_at: int | None = None
+
+    def __call__(self, stretches: Stretches) -> Rows:
+        rows, is_main = stretches.rows, stretches.where(lambda sort: sort.fork == "main")
+        lowest = self._lowest[self.relations.searchsorted(rows["relation"])]
+        is_removed = lowest <= np.where(is_main, rows["block"], _NONE_REMOVED - 1)
+        is_removed &= stretches.where(lambda sort: sort.kind == "reference")
+        members = np.flatnonzero(is_removed)
+        keys = [rows["block"][members], rows["sort"][members], stretches.numbers[members]]
+        order = np.lexsort(keys)
+        members, starts = members[order], changes(*(key[order] for key in keys))
+
+        is_followed, is_extreme = is_removed, stretches.extremes()
+        if self._full_at is None and len(firsts := members[starts]) > MOST_REFERENCES:
+            self._full_at = np.sort(rows["order"][firsts])[MOST_REFERENCES]
+        if self._full_at is not None:
+            is_followed = _begun_before(self._full_at, stretches, is_removed)
+        is_end = np.zeros(len(rows), np.bool_)
+        is_end[members[ends_of_groups(starts)]] = True
+        was_turned_away = rows["role"] & _TURNED_AWAY > 0
+        is_turned_away = (is_removed & ~is_followed) | was_turned_away
+        rows["role"] = _OF_ITS_BLOCK * ~is_extreme + _FOLLOWED * is_followed
+        # The mark goes on the relation's first row, which always stays.
+        first_rows = rows["relation"].searchsorted(rows["relation"][is_turned_away])
+        rows["role"][first_rows] |= _TURNED_AWAY
+        return rows.compress(is_extreme | (is_end & is_followed))
+
+
+def _begun_before(order: int, stretches: Stretches, references: Flags) -> Flags:
+    """Those to a block that has one before this record. Another may have lost its earlier ones."""
+    members = np.flatnonzero(references)
+    rows, forks = stretches.rows.take(members), stretches.of_sorts(_fork_number)[members]
+    ranks = np.lexsort([rows["block"], forks, rows["relation"]])
+    starts = changes(rows["block"][ranks], forks[ranks], rows["relation"][ranks])
+    begun = np.zeros_like(references)
+    begun[members[ranks]] = (rows["order"][ranks][starts] < order)[np.cumsum(starts) - 1]
+    return begun
+
+
+def _fork_number(sort: Entry) -> int:
+    return FORKS.index(sort.fork) if sort.kind == "reference" else -1
+
+
+@dataclass
+class BlockHistories:
+    entries: list[Placed]
+    """Those that the histories of all blocks have."""
+    references: dict[_Block, list[_Inserted]]
+    lowest: int
     overflowed: bool = False
     """Some blocks were not followed, for want of room."""
-    _latest: dict[Entry, list[Numbered]] | None = None
 
-    def follow(self, number: int, placed: Placed, has_room: bool) -> bool:
-        """Whether the reference takes up room."""
-        entry = placed.entry
-        if self.lowest > (entry.block if entry.fork == "main" else _NONE_REMOVED - 1):
-            return False
-        if (entry.fork, entry.block) not in self.references:
-            # Once one is turned away, a block may have lost its earlier references.
-            self.overflowed |= not has_room
-            if self.overflowed:
-                return False
-            self.references[entry.fork, entry.block] = []
-        self._latest = self._latest or {}
-        kept = self._latest.setdefault(entry, [])
-        before = len(kept)
-        kept[1:] = [(number, placed)]
-        return len(kept) > before
-
-    def close_run(self) -> None:
-        if self._latest:
-            numbers = [number for number, _ in self.run()]
-            for number, placed in sorted(item for kept in self._latest.values() for item in kept):
-                if number not in numbers:
-                    position = len(self.entries) + bisect_left(numbers, number)
-                    self.references[placed.entry.fork, placed.entry.block].append(
-                        (position, placed)
-                    )
-            self._latest = None
-        RelationHistory.close_run(self)
+    @classmethod
+    def of(cls, with_roles: Iterable[tuple[Placed, int]], lowest: int) -> "BlockHistories":
+        made = cls([], {}, lowest)
+        for placed, role in with_roles:
+            made.overflowed |= bool(role & _TURNED_AWAY)
+            if role & _FOLLOWED:
+                own = made.references.setdefault((placed.entry.fork, placed.entry.block), [])
+            if role & _OF_ITS_BLOCK:
+                own.append((len(made.entries), placed))
+            else:
+                made.entries.append(placed)
+        return made
 
     def blocks_to_watch(self) -> list[_Block]:
         """Those that the history names come first, and then the higher ones."""
@@ -186,59 +218,12 @@ class BlockHistories(RelationHistory):
 class _HistoryOfBlock:
     """Much smaller than a functools.partial, and there is one for each dropped file."""
 
-    histories: BlockHistories
-    fork: str
-    block: int
+    histories_of: Callable[[RelFile], BlockHistories]
+    rel: RelFile
+    block: _Block
 
     def __call__(self) -> list[Placed]:
-        return self.histories.history_of((self.fork, self.block))
-
-
-class BlockHistoryBuilder(HistoryBuilder):
-    """Takes a second reading of the dump. The first has shown the relations and redo points."""
-
-    def __init__(self, lowest: Mapping[RelFile, int], redo_points: Sequence[int]) -> None:
-        super().__init__()
-        self.relations = {rel: BlockHistories(lowest=block) for rel, block in lowest.items()}
-        self._histories.update(self.relations)
-        self._ahead = deque(sorted(redo_points))
-        self._all: dict[str, list[Numbered]] = {"redo-point": [], "checkpoint": []}
-        self._room = MOST_REFERENCES
-
-    def add(self, record: Record) -> None:
-        while self._ahead and self._ahead[0] <= record.lsn:
-            self._add_global(Place(record.line, self._ahead.popleft()), _REDO_POINT)
-        super().add(record)
-
-    def finish(self) -> dict[RelFile, list[Placed]]:
-        for rel, history in self.relations.items():
-            self._catch_up(rel, history)
-        return super().finish()
-
-    def _add_own(self, rel: RelFile, place: Place, entry: Entry) -> None:
-        if history := self.relations.get(rel):
-            super()._add_own(rel, place, entry)
-            if entry.kind == "reference":
-                self._room -= history.follow(self._count, Placed(place, entry), self._room > 0)
-
-    def _add_global(self, place: Place, entry: Entry) -> None:
-        super()._add_global(place, entry)
-        if entry.kind in self._all:
-            self._all[entry.kind].append((self._count, Placed(place, entry)))
-        self._globals.pop(_REDO_POINT, None)
-
-    def _missed(self, rel: RelFile, history: RelationHistory) -> dict[int, Placed]:
-        missed = super()._missed(rel, history)
-        events = self._database_events.get(rel.database, [])[history.database_events_seen :]
-        for after in (history.globals_until, *(number for number, _, _ in events)):
-            missed.update(self._first("checkpoint", after))
-            for number, placed in self._first("redo-point", after):
-                missed.update([(number, placed), *self._first("checkpoint", number)])
-        return missed
-
-    def _first(self, kind: str, after: int) -> list[Numbered]:
-        index = bisect_right(self._all[kind], after, key=itemgetter(0))
-        return self._all[kind][index : index + 1]
+        return self.histories_of(self.rel).history_of(self.block)
 
 
 def directory_entries(wal: Wal) -> Iterator[tuple[str, list[Placed]]]:
@@ -279,6 +264,6 @@ def with_distances(history: Sequence[Placed]) -> list[Placed]:
         distance = len(history)
         for place, entry in reversed(history):
             distance = 0 if entry.kind == "checkpoint" else distance + 1
-            yield Placed(place, entry._replace(block=distance) if entry == _REDO_POINT else entry)
+            yield Placed(place, entry._replace(block=distance) if entry == REDO_POINT else entry)
 
     return list(backwards())[::-1]

@@ -1,21 +1,24 @@
 """The path of each drop and truncation, from what TLC found for its relations, and the reason."""
 
-import sys
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
+from typing import NamedTuple
 
 from pg_dropcheck.common.wording import count
 from pg_dropcheck.tlc import FrozenMap, render_value
-from pg_dropcheck.trace.inventory import Removal
+from pg_dropcheck.trace.inventory import Inventory, Removal
 from pg_dropcheck.trace.settings import Server
 from pg_dropcheck.trace.validation import RelationPath, printed_by
+from pg_dropcheck.waldump import RelFile
 
 RelationPaths = frozenset[RelationPath]
-# For each of a record's relations, by its file's name.
-Members = Mapping[str, RelationPaths]
+# For each of a record's relations. Their file numbers count from the first one's.
+Members = Mapping[RelFile, RelationPaths]
+# A record's kind, its relations' paths and, if it has several, the relations as in Members.
+_Case = tuple[str, tuple[RelationPaths, ...], tuple[RelFile, ...]]
+_ALONE = (RelFile(0, 0, 0),)
 _Group = frozenset[FrozenMap[str, object]]
 
 
@@ -69,8 +72,7 @@ _TOAST_DISTANCE = 12
 _FORK_ORDER = ("main", "init", "fsm", "vm")
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(NamedTuple):
     removal: Removal
     path: str
     causes: tuple[Cause, ...]
@@ -79,18 +81,36 @@ class Decision:
 
 
 def decide(
-    removals: Sequence[Removal], members_of: Callable[[Removal], Members], server: Server
+    inventory: Inventory, paths_of: Callable[[Removal], Iterable[RelationPaths]], server: Server
 ) -> list[Decision]:
-    combined = _combine((members_of(item) for item in removals if len(item.rels) > 1), server)
-    decisions = []
-    for removal in removals:
-        members = members_of(removal)
+    """Records that are alike are decided once, with `{0}`, `{1}`, ... for their files."""
+    numbers: dict[_Case, int] = {}
+    cases = (
+        (each.kind, tuple(paths_of(each)), _relative(each.rels)) for each in inventory.removals
+    )
+    case_numbers = [numbers.setdefault(case, len(numbers)) for case in cases]
+    distinct = [(kind, dict(zip(rels, paths, strict=True))) for kind, paths, rels in numbers]
+    combined = _combine((members for _, members in distinct if len(members) > 1), server)
+    outcomes = []
+    for kind, members in distinct:
         # There is no path if a history was rejected before the record.
         group = _group(members) if len(members) > 1 else None
         path = agreed_path(combined[group] if group else _own_paths(members))
-        causes, reason = _explain(removal.kind, path, members, server)
-        decisions.append(Decision(removal, path, causes, sys.intern(reason)))
+        outcomes.append((path, *_explain(kind, path, members, server)))
+    decisions = []
+    for removal, number in zip(inventory.removals, case_numbers, strict=True):
+        path, causes, reason = outcomes[number]
+        if "{" in reason:
+            reason = reason.format(*map(inventory.path_of, removal.rels))
+        decisions.append(Decision(removal, path, causes, reason))
     return decisions
+
+
+def _relative(rels: Sequence[RelFile]) -> tuple[RelFile, ...]:
+    if len(rels) < 2:
+        return _ALONE
+    first = rels[0].number
+    return tuple([RelFile(space, database, number - first) for space, database, number in rels])
 
 
 def agreed_path(paths: Set[str]) -> str:
@@ -145,13 +165,14 @@ def _explain(
 
     # If one relation forces the scan in every behaviour, the others explain nothing.
     forcing = {
-        file: outcomes for file, outcomes in members.items() if not any(s.trusted for s in outcomes)
+        rel: outcomes for rel, outcomes in members.items() if not any(s.trusted for s in outcomes)
     }
+    files = {rel: f"{{{index}}}" for index, rel in enumerate(members)}
     found: dict[Cause, str] = {}
-    for file, outcomes in (forcing or members).items():
+    for rel, outcomes in (forcing or members).items():
         for cause, text in _uncached(outcomes, certain=bool(forcing)):
-            is_toast = cause is Cause.NEVER_WRITTEN and _looks_like_toast(file, members, forcing)
-            found.setdefault(Cause.EMPTY_TOAST if is_toast else cause, text.format(file=file))
+            is_toast = cause is Cause.NEVER_WRITTEN and _looks_like_toast(rel, members, forcing)
+            found.setdefault(Cause.EMPTY_TOAST if is_toast else cause, text.format(file=files[rel]))
     if not forcing and _may_be_too_many(members.values(), server):
         limit = f"{server.threshold} blocks or more are removed"
         found[Cause.OVER_THRESHOLD] = (
@@ -183,12 +204,13 @@ def _uncached(outcomes: RelationPaths, certain: bool) -> list[tuple[Cause, str]]
     return found
 
 
-def _looks_like_toast(file: str, members: Collection[str], unwritten: Collection[str]) -> bool:
+def _looks_like_toast(
+    rel: RelFile, members: Collection[RelFile], unwritten: Collection[RelFile]
+) -> bool:
     """WAL does not say. A TOAST table follows its table closely, and its index comes next."""
     if len(members) < 3:
         return False
-    directory, _, number = file.rpartition("/")
-    others = (f"{directory}/{int(number) + offset}" for offset in range(-_TOAST_DISTANCE, 2))
+    others = ((*rel[:2], rel.number + offset) for offset in range(-_TOAST_DISTANCE, 2))
     *before, _, after = (other in members and other not in unwritten for other in others)
     return after and any(before)
 

@@ -1,6 +1,7 @@
 """Validates a dump as the first replay of its WAL: its paths, its rejections and its hazards."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -22,6 +23,7 @@ RULES = {
 }
 # A database drop's path is asked of the spec like any other, with a history of its own.
 _DATABASE_DROP: History = (Entry("database-drop", how="here"),)
+_NO_PATH: RelationPaths = frozenset()
 
 
 @dataclass(frozen=True)
@@ -61,33 +63,41 @@ def check_first_replay(wal: Wal, server: Server, show: Show = lambda _: None) ->
 
 
 def histories_to_check(wal: Wal) -> list[History]:
-    return [*dict.fromkeys(map(entries_of, wal.histories.values())), _DATABASE_DROP]
+    return [*(each.entries for each in wal.histories.alike), _DATABASE_DROP]
 
 
 def conclude(wal: Wal, server: Server, found: Mapping[History, Findings]) -> FirstReplay:
     """Puts TLC's findings back at the places in the dump that they are about."""
-    relations = {
-        rel: _Validated(history, found[entries_of(history)], wal.reduced)
-        for rel, history in wal.histories.items()
-    }
-    distinct = len({id(each.findings) for each in relations.values()})
-    relations |= _validate_whole(wal, server, relations)
+    findings_of: dict[RelFile, Findings] = {}
+    paths_by_kind: dict[RelFile, Mapping[str, RelationPaths]] = {}
+    relations: dict[RelFile, _Validated] = {}
+    for entries, rels in wal.histories.alike:
+        findings = found[entries]
+        findings_of |= dict.fromkeys(rels, findings)
+        is_amiss = findings.first_wrong_size or findings.violations or findings.broken_rules
+        paths_by_kind |= dict.fromkeys(rels, {} if is_amiss else _agreeing(entries, findings))
+        if is_amiss:
+            relations |= {
+                rel: _Validated(wal.histories[rel], findings, wal.reduced) for rel in rels
+            }
+    if wal.reduced:
+        relations |= _validate_whole(wal, server, relations)
     path_of = wal.inventory.path_of
 
     @lru_cache(maxsize=1024)
     def paths_by_place(rel: RelFile) -> dict[Place, RelationPaths]:
-        each = relations[rel]
+        each = relations.get(rel) or _Validated(wal.histories[rel], findings_of[rel], wal.reduced)
         return {each.history[at - 1].place: paths for at, paths in each.findings.paths.items()}
 
-    def members(removal: Removal) -> dict[str, RelationPaths]:
+    def members(removal: Removal) -> list[RelationPaths]:
         if removal.kind == "database":
-            return {removal.subject[0]: found[_DATABASE_DROP].paths[1]}
-        return {
-            path_of(rel): paths_by_place(rel).get(removal.place, frozenset())
+            return [found[_DATABASE_DROP].paths[1]]
+        return [
+            paths_by_kind[rel].get(removal.kind) or paths_by_place(rel).get(removal.place, _NO_PATH)
             for rel in removal.rels
-        }
+        ]
 
-    decisions = decide(wal.inventory.removals, members, server)
+    decisions = decide(wal.inventory, members, server)
     rejections = [
         Rejection(each.history[position - 1].place, path_of(rel), rule, RULES[rule])
         for rel, each in relations.items()
@@ -99,22 +109,22 @@ def conclude(wal: Wal, server: Server, found: Mapping[History, Findings]) -> Fir
         decisions,
         sorted(rejections, key=lambda rejection: rejection.place),
         sorted(_hazards(wal, relations, decisions), key=Hazard.order),
-        distinct,
+        len(wal.histories.alike),
     )
 
 
+def _agreeing(history: History, findings: Findings) -> dict[str, RelationPaths]:
+    """The kinds of entry that have the same paths throughout, so that no place is needed."""
+    of_kind: defaultdict[str, set[RelationPaths]] = defaultdict(set)
+    for position, entry in enumerate(history, 1):
+        of_kind[entry.kind].add(findings.paths.get(position, _NO_PATH))
+    return {kind: paths.pop() for kind, paths in of_kind.items() if len(paths) == 1}
+
+
 def _validate_whole(
-    wal: Wal, server: Server, relations: Mapping[RelFile, _Validated]
+    wal: Wal, server: Server, amiss: Collection[RelFile]
 ) -> dict[RelFile, _Validated]:
     """Where anything is amiss, a reference that the reduction left out may fail, or fail first."""
-    amiss = {
-        rel
-        for rel, each in relations.items()
-        if each.reduced
-        and (
-            each.findings.first_wrong_size or each.findings.violations or each.findings.broken_rules
-        )
-    }
     whole = read_whole(wal, amiss)
     found = validate(map(entries_of, whole.values()), server, constants_for(wal))
     return {

@@ -1,53 +1,118 @@
-"""Cuts a stream of records into one history for each relation, and shortens it.
-
-The reduction is syntactic, and blind to release and design. It works between barriers, which
-are all entries other than references and map updates:
-
-- Of the references of one fork and access, only the first and the highest stay.
-- A plain read goes if an image or an initialisation has reached its block.
-- Of the global entries between two of a relation's own, only the last of each kind stays.
-
-That settles every path. It settles that a relation has no hazard only while its cached sizes are
-right, which is for the spec to say. `read_whole` gives the others their references back.
-
-A seeded property test holds the results to those of the whole histories.
-"""
+"""Cuts a stream of records into one history for each relation, and finds those that are alike."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import groupby
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import pairwise
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
 
 from pg_dropcheck.common.signals import termination_as_exit
 from pg_dropcheck.errors import InputError
-from pg_dropcheck.trace.entries import (
-    GAP,
-    DatabaseEvent,
-    Entry,
-    Place,
-    Placed,
-    database_entry,
-    database_of,
-    entries_of,
-    global_entry,
-    relation_entries,
-)
+from pg_dropcheck.trace.entries import History, Place, Placed, entries_of
+from pg_dropcheck.trace.global_entries import AllGlobalEntries, GlobalEntries
 from pg_dropcheck.trace.inventory import Inventory
 from pg_dropcheck.trace.large_blocks import loses_maps
-from pg_dropcheck.waldump import Dump, Record, RedundancyFilter, RelFile
+from pg_dropcheck.trace.reduction import Stretches
+from pg_dropcheck.trace.rows import NUMBER_BITS, ROW, Codes, RowCollector, Rows, changes, spread
+from pg_dropcheck.waldump import Dump, Record, RelFile, format_lsn
+from pg_dropcheck.waldump.normalize import Integers
+from pg_dropcheck.waldump.runs import Run
 
 MOST_HISTORIES = 50_000
 """Distinct ones. A million records of pgbench with DDL have about 25."""
 LONGEST_WHOLE_HISTORY = 2_000
 """TLC's time for one history grows with the square of its length."""
 
-REDUCIBLE = frozenset({"reference", "free-space", "vm-clear", "skipped"})
-_EXTENDING = frozenset({"image", "init", "read-or-init", "extend"})
+_ROWS_BETWEEN_REDUCTIONS = 100_000
 
-# The order of entries, which may share a line.
-Numbered = tuple[int, Placed]
+Reduction = Callable[[Stretches], Rows]
+"""It is applied again and again, to what it has kept and to the rows since."""
+
+
+class Alike(NamedTuple):
+    entries: History
+    rels: list[RelFile]
+
+
+class Histories(Mapping[RelFile, list[Placed]]):
+    """Each is made from its rows when it is asked for."""
+
+    def __init__(self, rows: Rows, codes: Codes, global_entries: GlobalEntries) -> None:
+        self._rows, self._codes, self._global_entries = rows, codes, global_entries
+        self._positions = global_entries.positions(rows["order"])
+        self._starts = np.flatnonzero(changes(rows["relation"]))
+        self._relations = rows["relation"][self._starts]
+        self._ends = np.append(self._starts[1:], len(rows))[: len(self._starts)]
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def __iter__(self) -> Iterator[RelFile]:
+        return self._codes.relations(self._relations)
+
+    def __getitem__(self, rel: RelFile) -> list[Placed]:
+        return [placed for placed, _ in self.with_roles(rel)]
+
+    def with_roles(self, rel: RelFile) -> Iterator[tuple[Placed, int]]:
+        """That of a global entry is 0."""
+        own, position = self._rows_of(rel), 0
+        sorts, global_entries = self._codes.sorts, self._global_entries
+        for row, now in zip(self._rows[own].tolist(), self._positions[own].tolist(), strict=True):
+            _, line, _, block, lsn, sort, role = row
+            if position < now:
+                yield from ((placed, 0) for placed in global_entries.between(position, now, rel))
+            entry = sorts[sort]._replace(block=block) if block else sorts[sort]
+            yield Placed(Place(line, lsn), entry), role
+            position = now
+        yield from ((placed, 0) for placed in global_entries.after_last(position, rel))
+
+    def _rows_of(self, rel: RelFile) -> slice:
+        code = self._codes.of_relation(rel)
+        index = self._relations.searchsorted(code)
+        if index == len(self) or self._relations[index] != code:
+            raise KeyError(rel)
+        return slice(self._starts[index], self._ends[index])
+
+    @cached_property
+    def alike(self) -> list[Alike]:
+        return [Alike(entries_of(self[rels[0]]), rels) for rels in self.groups]
+
+    @cached_property
+    def groups(self) -> list[list[RelFile]]:
+        """Relations whose histories differ only in their places."""
+        groups: defaultdict[object, list[RelFile]] = defaultdict(list)
+        for rel, key in zip(self, self._keys(), strict=True):
+            groups[key].append(rel)
+        return list(groups.values())
+
+    def _keys(self) -> Iterator[tuple[bytes, int]]:
+        rows, global_entries, numbers = self._rows, self._global_entries, dict[History, int]()
+
+        @cache
+        def number_of(first: int, end: int, directory: int) -> int:
+            rel = RelFile(*self._codes.directories[directory], 0)
+            between = global_entries.between(first, end, rel) if end >= 0 else None
+            placed = global_entries.after_last(first, rel) if between is None else between
+            return numbers.setdefault(entries_of(placed), len(numbers) + 1)
+
+        positions, directories = self._positions, rows["relation"] >> NUMBER_BITS
+        before = np.roll(positions, 1)
+        before[self._starts] = 0
+        behind, last = np.flatnonzero(before < positions), self._ends - 1
+        missed = np.zeros(len(rows), np.int64)
+        columns = (column[behind].tolist() for column in (before, positions, directories))
+        missed[behind] = list(map(number_of, *columns))
+        tails = map(
+            number_of, positions[last].tolist(), [-1] * len(last), directories[last].tolist()
+        )
+        table = np.column_stack([missed, rows["sort"], rows["block"], rows["role"]])
+        text, bounds = table.tobytes(), np.append(self._starts, len(rows)) * table.strides[0]
+        return zip((text[a:b] for a, b in pairwise(bounds.tolist())), tails, strict=True)
 
 
 @dataclass(frozen=True)
@@ -56,12 +121,14 @@ class Wal:
 
     dump: Dump
     inventory: Inventory
-    histories: Mapping[RelFile, Sequence[Placed]]
+    histories: Histories
     reduced: bool
 
     @cached_property
     def with_unchecked_maps(self) -> list[RelFile]:
-        return [rel for rel, history in self.histories.items() if loses_maps(entries_of(history))]
+        return [
+            rel for each in self.histories.alike if loses_maps(each.entries) for rel in each.rels
+        ]
 
     @property
     def complete(self) -> bool:
@@ -70,34 +137,121 @@ class Wal:
         return is_whole and not (self.inventory.unknown_types or self.with_unchecked_maps)
 
 
+def _extremes(stretches: Stretches) -> Rows:
+    return stretches.rows.compress(stretches.extremes())
+
+
+class HistoryBuilder:
+    def __init__(
+        self,
+        reduction: Reduction = _extremes,
+        global_entries: GlobalEntries | None = None,
+        codes: Codes | None = None,
+        only: Integers | None = None,
+    ) -> None:
+        """`only` are the codes of the relations that are wanted, if not all are."""
+        self._codes = codes or Codes()
+        self._reduction = reduction
+        self._global_entries = GlobalEntries() if global_entries is None else global_entries
+        self._only = only
+        self._collector = RowCollector(self._codes)
+        self._kept: Rows = np.zeros(0, ROW)
+        self._order = 0
+
+    def add(self, item: Record | Run) -> bool:
+        """Whether it has just reduced the rows."""
+        self._global_entries.add(self._order, item)
+        if isinstance(item, Run):
+            self._collector.add_run(self._order, item)
+            self._order += len(item)
+        else:
+            self._collector.add_record(self._order, item)
+            self._order += 1
+        # Waiting for as many as are kept makes the whole time linear.
+        if is_due := len(self._collector) > max(_ROWS_BETWEEN_REDUCTIONS, len(self._kept)):
+            self._reduce()
+        return is_due
+
+    def so_far(self) -> Histories:
+        return Histories(self._kept, self._codes, self._global_entries)
+
+    def finish(self) -> Histories:
+        self._reduce()
+        return self.so_far()
+
+    def _reduce(self) -> None:
+        rows = self._collector.take()
+        if self._only is not None:
+            rows = rows.compress(np.isin(rows["relation"], self._only))
+        rows = np.concatenate([self._kept, rows])
+        rows = rows.take(rows["relation"].argsort(kind="stable"))
+        stretches = Stretches(rows, self._codes, self._global_entries)
+        # A commit may list a file twice, and its template does not show that.
+        twice = stretches.where(lambda sort: sort.kind == "drop")
+        twice &= ~changes(rows["relation"], rows["order"])
+        if twice.any():
+            stretches = Stretches(rows.compress(~twice), self._codes, self._global_entries)
+        self._kept = self._reduction(stretches)
+
+
 def read_wal(
     dump: Dump,
     reduce: bool = True,
     on_progress: Callable[[], object] = lambda: None,
 ) -> Wal:
-    inventory, builder = Inventory(), HistoryBuilder(reduce)
+    inventory = Inventory()
+    builder = HistoryBuilder() if reduce else HistoryBuilder(attrgetter("rows"), AllGlobalEntries())
+    relations_at_next_count = MOST_HISTORIES
     with reading(dump):
-        for record in dump.through(RedundancyFilter() if reduce else None, on_progress):
-            inventory.add(record, dump)
-            builder.add(record)
-        return Wal(dump, inventory, builder.finish(), reduce)
+        for item in dump.in_runs(on_progress):
+            inventory.add(item, dump)
+            if builder.add(item) and len(histories := builder.so_far()) > relations_at_next_count:
+                _refuse_too_many(dump, histories)
+                relations_at_next_count = 4 * len(histories)
+    _refuse_too_many(dump, histories := builder.finish())
+    return Wal(dump, inventory, histories, reduce)
+
+
+def _refuse_too_many(dump: Dump, histories: Histories) -> None:
+    if len(histories.groups) <= MOST_HISTORIES:
+        return
+    ends = sorted(histories[rels[0]][-1].place.lsn for rels in histories.groups)
+    raise InputError(
+        f"{dump.name} passes the limit of {MOST_HISTORIES:,} distinct relation histories, in the "
+        f"records from {format_lsn(dump.start)} to {format_lsn(ends[MOST_HISTORIES])}. "
+        "Dump that range in two halves, and the rest apart."
+    )
 
 
 def read_whole(wal: Wal, rels: Collection[RelFile]) -> dict[RelFile, list[Placed]]:
     """These relations' histories with every reference, less those that are too long for TLC."""
     if not rels or not wal.dump.can_be_read_again:
         return {}
-    builder, total = _WholeHistoryBuilder(rels), wal.dump.record_count
+
+    def beginnings(stretches: Stretches) -> Rows:
+        _, lengths = np.unique(stretches.rows["relation"], return_counts=True)
+        return stretches.rows.compress(spread(lengths)[1] <= LONGEST_WHOLE_HISTORY)
+
+    codes = Codes()
+    histories = read_again(wal, HistoryBuilder(beginnings, None, codes, codes.of_relations(rels)))
+    return {rel: whole for rel, whole in histories.items() if len(whole) <= LONGEST_WHOLE_HISTORY}
+
+
+def read_again(
+    wal: Wal, builder: HistoryBuilder, show: Callable[[str], None] = lambda _: None
+) -> Histories:
+    total = wal.dump.record_count
     with reading(wal.dump.again()) as dump:
-        for record in dump.through(RedundancyFilter(keep=rels)):
+        for item in dump.in_runs(lambda: show(f"read {dump.record_count:,} of {total:,} again")):
             # A live WAL directory has grown since.
-            if dump.record_count > total:
+            if (excess := dump.record_count - total) > 0:
+                if isinstance(item, Run) and len(item) > excess:
+                    builder.add(Run(item.batch, item.first, item.end - excess))
                 break
-            builder.add(record)
-        histories = builder.finish()
+            builder.add(item)
     if dump.record_count < total or dump.start != wal.dump.start:
         raise changed_while_read(dump)
-    return {rel: whole for rel, whole in histories.items() if len(whole) <= LONGEST_WHOLE_HISTORY}
+    return builder.finish()
 
 
 def changed_while_read(dump: Dump) -> InputError:
@@ -108,163 +262,4 @@ def changed_while_read(dump: Dump) -> InputError:
 def reading(dump: Dump) -> Iterator[Dump]:
     # A WAL directory has a pg_waldump running, and temporary files.
     with termination_as_exit(), closing(dump):
-        try:
-            yield dump
-        except _TooManyHistoriesError:
-            raise InputError(
-                f"{dump.name} passes the limit of {MOST_HISTORIES:,} distinct relation histories. "
-                f"{dump.covered()} Dump that range in two halves, and the rest apart."
-            ) from None
-
-
-class _TooManyHistoriesError(Exception):
-    pass
-
-
-@dataclass(slots=True)
-class _Run:
-    """Since the last barrier: the first and the highest of each sort, and each fork's reach."""
-
-    extremes: dict[tuple[str, str, str], list[Numbered]] = field(default_factory=dict)
-    reached: dict[str, int] = field(default_factory=dict)
-
-
-@dataclass(slots=True)
-class RelationHistory:
-    entries: list[Placed] = field(default_factory=list)
-    globals_until: int = 0
-    database_events_seen: int = 0
-    # Most relations of a long dump are dropped, and should take little room.
-    _run: _Run | None = None
-
-    def add_barrier(self, placed: Placed) -> None:
-        self.close_run()
-        self.entries.append(placed)
-
-    def add_reducible(self, number: int, place: Place, entry: Entry) -> None:
-        run = self._run = self._run or _Run()
-        reach = run.reached.get(entry.fork, -1)
-        if entry.how == "read" and entry.block <= reach:
-            return
-        if entry.how in _EXTENDING and entry.block > reach:
-            run.reached[entry.fork] = entry.block
-        kept = run.extremes.setdefault((entry.kind, entry.fork, entry.how), [])
-        if not kept or entry.block > kept[-1][1].entry.block:
-            kept[1:] = [(number, Placed(place, entry))]
-
-    def run(self) -> list[Numbered]:
-        sorts = self._run.extremes.values() if self._run else ()
-        return sorted(item for kept in sorts for item in kept)
-
-    def close_run(self) -> None:
-        if self._run:
-            self.entries += [placed for _, placed in self.run()]
-            self._run = None
-
-
-class HistoryBuilder:
-    def __init__(self, reduce: bool = True) -> None:
-        self._reduce = reduce
-        self._histories: defaultdict[RelFile, RelationHistory] = defaultdict(RelationHistory)
-        self._count = 0
-        self._distinct: set[int] = set()
-        self._last_global = 0
-        # Keyed by entry when reducing, so that each kind replaces its earlier occurrence.
-        self._globals: dict[Entry | int, Numbered] = {}
-        self._database_events: defaultdict[int, list[tuple[int, Place, DatabaseEvent]]] = (
-            defaultdict(list)
-        )
-
-    def add(self, record: Record) -> None:
-        place = Place(record.line, record.lsn)
-        if record.after_gap:
-            self._add_global(place, GAP)
-        if record.event is not None and (entry := global_entry(record)):
-            self._add_global(place, entry)
-            if isinstance(record.event, DatabaseEvent):
-                events = self._database_events[database_of(record.event)]
-                events.append((self._count, place, record.event))
-        for rel, entry in relation_entries(record):
-            self._add_own(rel, place, entry)
-
-    def finish(self) -> dict[RelFile, list[Placed]]:
-        for rel, history in self._histories.items():
-            history.close_run()
-            pending = (
-                len(self._database_events.get(rel.database, ())) - history.database_events_seen
-            )
-            # After a relation's last entry, only its own database's records can matter.
-            if pending or not self._reduce:
-                self._catch_up(rel, history)
-            self._count_distinct(history)
-        return {rel: history.entries for rel, history in self._histories.items()}
-
-    def _add_own(self, rel: RelFile, place: Place, entry: Entry) -> None:
-        self._count += 1
-        history = self._histories[rel]
-        if history.globals_until < self._last_global:
-            self._catch_up(rel, history)
-        if self._reduce and entry.kind in REDUCIBLE:
-            history.add_reducible(self._count, place, entry)
-        else:
-            history.add_barrier(Placed(place, entry))
-            if entry.kind == "drop":
-                self._count_distinct(history)
-
-    def _count_distinct(self, history: RelationHistory) -> None:
-        self._distinct.add(hash(entries_of(history.entries)))
-        if len(self._distinct) > MOST_HISTORIES:
-            raise _TooManyHistoriesError
-
-    def _add_global(self, place: Place, entry: Entry) -> None:
-        self._count += 1
-        self._last_global = self._count
-        self._globals[entry if self._reduce else self._count] = self._count, Placed(place, entry)
-
-    def _catch_up(self, rel: RelFile, history: RelationHistory) -> None:
-        """Give a relation the records for all that have come since its last entry."""
-        missed = self._missed(rel, history)
-        for number in sorted(missed):
-            history.add_barrier(missed[number])
-        history.globals_until = self._last_global
-        history.database_events_seen = len(self._database_events.get(rel.database, ()))
-
-    def _missed(self, rel: RelFile, history: RelationHistory) -> dict[int, Placed]:
-        missed = {
-            number: placed
-            for number, placed in self._globals.values()
-            if number > history.globals_until
-        }
-        events = self._database_events.get(rel.database, [])
-        for number, place, event in events[history.database_events_seen :]:
-            missed[number] = Placed(place, database_entry(event, rel))
-        return missed
-
-
-class _WholeHistoryBuilder(HistoryBuilder):
-    """Follows a few relations, and makes each of their entries a barrier."""
-
-    def __init__(self, rels: Collection[RelFile]) -> None:
-        super().__init__()
-        self._rels = rels
-
-    def _add_own(self, rel: RelFile, place: Place, entry: Entry) -> None:
-        if rel in self._rels and len(self._histories[rel].entries) <= LONGEST_WHOLE_HISTORY:
-            super()._add_own(rel, place, entry)
-            self._histories[rel].close_run()
-
-
-def without_repeats(history: Iterable[Placed]) -> list[Placed]:
-    """Leaves out a record that only does to the same blocks what the one before it did.
-
-    This is all that may go where page contents matter, as they do in a second replay.
-    """
-    kept: list[Placed] = []
-    previous: list[Entry] = []
-    for _, group in groupby(history, key=lambda placed: placed.place):
-        record = list(group)
-        entries = [placed.entry for placed in record]
-        if entries != previous or any(entry.kind not in REDUCIBLE for entry in entries):
-            kept += record
-        previous = entries
-    return kept
+        yield dump

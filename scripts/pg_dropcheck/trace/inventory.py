@@ -18,6 +18,8 @@ from pg_dropcheck.waldump import (
     Truncate,
     Unknown,
 )
+from pg_dropcheck.waldump.runs import Run
+from pg_dropcheck.waldump.server_info import parse_time
 
 
 class Removal(NamedTuple):
@@ -28,8 +30,12 @@ class Removal(NamedTuple):
     """The files or directories, for display."""
     cut: bool
     """The input shows only part of the record's list."""
-    time: datetime | None
-    """Of the latest commit or abort up to this record."""
+    clock: bytes
+    """The time of the latest commit or abort up to this record, as printed."""
+
+    @property
+    def time(self) -> datetime | None:
+        return parse_time(self.clock)
 
 
 @dataclass
@@ -49,30 +55,41 @@ class Inventory:
     """The server restarted with new settings before anything showed its wal_level."""
     _level_shown: bool = False
 
-    def add(self, record: Record, dump: Dump) -> None:
-        self._level_shown = self._level_shown or record.rmgr == "Standby"
-        if record.event is None:
+    def add(self, item: Record | Run, dump: Dump) -> None:
+        if isinstance(item, Run):
+            for line, lsn, event, clock in item.events:
+                if isinstance(event, Create):
+                    self.creates += 1
+                else:
+                    self._add_drop(Place(line, lsn), event, clock)
             return
-        if isinstance(record.event, Create):
-            self.creates += 1
-            return
+        self._level_shown = self._level_shown or item.rmgr == "Standby"
+        if item.event is not None:
+            self._add_event(item, dump.clock_as_printed)
+
+    def _add_drop(self, place: Place, event: DropFiles, clock: bytes) -> None:
+        rels = event.rels
+        if len(rels) == 1:
+            self.paths[rels[0]] = event.paths[0]
+        else:
+            self.paths.update(zip(rels, event.paths, strict=True))
+            rels = tuple(dict.fromkeys(rels))
+        self.removals.append(Removal(place, "drop", rels, event.paths, event.cut, clock))
+
+    def _add_event(self, record: Record, clock: bytes) -> None:
         place = Place(record.line, record.lsn)
         match event := record.event:
+            case Create():
+                self.creates += 1
             case DropFiles():
-                self.paths.update(zip(event.rels, event.paths, strict=True))
-                rels = tuple(dict.fromkeys(event.rels))
-                self.removals.append(
-                    Removal(place, "drop", rels, event.paths, event.cut, dump.clock)
-                )
+                self._add_drop(place, event, clock)
             case Truncate(rel):
                 self.truncates += 1
-                self.removals.append(
-                    Removal(place, "truncate", (rel,), (rel.path,), False, dump.clock)
-                )
+                self.removals.append(Removal(place, "truncate", (rel,), (rel.path,), False, clock))
             case DatabaseDrop(database, _, cut):
                 self.database_drops.append((place, event))
                 subject = (f"database {database}",)
-                self.removals.append(Removal(place, "database", (), subject, cut, dump.clock))
+                self.removals.append(Removal(place, "database", (), subject, cut, clock))
             case DatabaseCopy():
                 self.database_copies.append((place, event))
             case Checkpoint(redo):

@@ -13,7 +13,7 @@ from pg_dropcheck.serverlog.sources import sorted_inputs
 from pg_dropcheck.trace.diagnosis import LogFindings, diagnose, with_wal
 from pg_dropcheck.trace.drop_paths import Cause, Decision
 from pg_dropcheck.trace.first_replay import FirstReplay
-from pg_dropcheck.trace.histories import Wal, read_wal
+from pg_dropcheck.trace.histories import HistoryBuilder, Wal, read_wal
 from pg_dropcheck.trace.inventory import Inventory
 from pg_dropcheck.trace.pipeline import Options, Result, trace_dump
 from pg_dropcheck.trace.scan_cost import estimate_cost
@@ -70,7 +70,8 @@ def _confirm(
 
 def _trace_logs_alone(findings: LogFindings, options: Options, show: Show) -> Result:
     quoted = [_quoted_records(log) for log in findings.logs if log.records]
-    wal = Wal(read_dump(InMemory(findings.logs[0].name, b"")), Inventory(), {}, reduced=True)
+    empty = read_dump(InMemory(findings.logs[0].name, b""))
+    wal = Wal(empty, Inventory(), HistoryBuilder().finish(), reduced=True)
     if quoted:
         # A record that is cut beyond reading takes nothing from the diagnosis.
         with suppress(InputError):

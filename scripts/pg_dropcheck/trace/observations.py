@@ -10,7 +10,8 @@ from pg_dropcheck.recording.events import Died, Observe, Promote, Read, Recordin
 from pg_dropcheck.trace.entries import Entry, Place, Placed, Seen, entries_of
 from pg_dropcheck.trace.first_replay import Rejection
 from pg_dropcheck.trace.hazards import Hazard, hazard_in
-from pg_dropcheck.trace.histories import read_wal, without_repeats
+from pg_dropcheck.trace.histories import read_wal
+from pg_dropcheck.trace.reduction import without_repeats
 from pg_dropcheck.trace.settings import Server
 from pg_dropcheck.trace.validation import Findings, TraceConstants, validate
 from pg_dropcheck.waldump import RelFile, format_lsn

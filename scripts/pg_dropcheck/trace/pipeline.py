@@ -1,6 +1,6 @@
 """From the input of `trace` to its result. Each stage hands what it made to the next:
 
-    histories      the dump's records, cut into a short history for each relation
+    histories      the dump's records, cut into a short history for each relation (reduction)
     first_replay   TLC's verdicts on those: each drop's path, rejections and hazards
     scan_cost      what the scans cost, and what would help
     restarts       with --restarts: TLC's verdicts on a history for each block (block_histories)

@@ -5,7 +5,7 @@ lines    lines.py numbers them, and scanner.py hands each to one of the next fou
 records  decode/ takes a record as pg_waldump prints it
          pastes/ takes one that was wrapped, quoted, cut or written to a server log
          walinspect.py takes pg_walinspect's rows
-         redundancy.py only counts the lines that say nothing new
+         redundancy.py takes runs of lines that differ from an earlier one only in their numbers
 
 reader.py then follows the chain of `prev` pointers, to find gaps and repeats.
 """

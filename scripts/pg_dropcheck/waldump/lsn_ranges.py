@@ -2,8 +2,10 @@
 
 from array import array
 from bisect import bisect_right, insort
+from collections.abc import Sequence
 
-from pg_dropcheck.waldump.records import DatabaseDrop, DropFiles, Record
+from pg_dropcheck.waldump.records import DatabaseDrop, DropFiles, Event, Record
+from pg_dropcheck.waldump.runs import Occurrence
 
 ABOVE_ALL_LSNS = 1 << 64
 # A filtered dump has a range for almost every record.
@@ -26,10 +28,15 @@ class LsnRanges:
         if len(self._ranges) > _RANGES_KEPT:
             del self._ranges[: _RANGES_KEPT // 2]
 
-    def add_event(self, record: Record) -> None:
-        index = bisect_right(self._event_lsns, record.lsn)
-        self._event_lsns.insert(index, record.lsn)
-        self._event_hashes.insert(index, hash(record.event))
+    def add_event(self, lsn: int, event: Event) -> None:
+        index = bisect_right(self._event_lsns, lsn)
+        self._event_lsns.insert(index, lsn)
+        self._event_hashes.insert(index, hash(event))
+
+    def add_latest_events(self, occurrences: Sequence[Occurrence]) -> None:
+        """They must lie above all that was read."""
+        self._event_lsns.extend([each.lsn for each in occurrences])
+        self._event_hashes.extend([hash(each.event) for each in occurrences])
 
     def covers(self, lsn: int) -> bool:
         index = bisect_right(self._ranges, lsn, key=lambda known: known[0])

@@ -4,6 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator, Sequence
 from datetime import datetime
+from typing import cast
 
 from pg_dropcheck.errors import InputError
 from pg_dropcheck.waldump.decode.header import EXAMPLE_BYTES, display
@@ -11,7 +12,8 @@ from pg_dropcheck.waldump.lines import LONGEST_LINE, LineTooLongError
 from pg_dropcheck.waldump.lsn_ranges import ABOVE_ALL_LSNS, LsnRanges
 from pg_dropcheck.waldump.pastes.reassembly import Item
 from pg_dropcheck.waldump.records import Gap, Record, UnreadableLine, VersionRange, format_lsn
-from pg_dropcheck.waldump.redundancy import RedundancyFilter, Skipped
+from pg_dropcheck.waldump.redundancy import RedundancyFilter
+from pg_dropcheck.waldump.runs import Run
 from pg_dropcheck.waldump.scanner import Scanner
 from pg_dropcheck.waldump.segments import WalDirectory
 from pg_dropcheck.waldump.server_info import ServerInfo
@@ -59,7 +61,7 @@ class Dump:
         self.damaged_lines: list[int] = []
         self._sources = sources
         self._starts: list[tuple[int, str]] = []
-        self._stream: Generator[Record, None, None] | None = None
+        self._stream: Generator[Record | Run, None, None] | None = None
         self._server = ServerInfo()
         self._ranges_read = LsnRanges()
         self._first_lsn = self._chain_start = self._last_lsn = self._last_line_without_lsn = 0
@@ -90,6 +92,10 @@ class Dump:
     def clock(self) -> datetime | None:
         """The time of the last commit or abort. It is parsed when asked for."""
         return self._server.last_time
+
+    @property
+    def clock_as_printed(self) -> bytes:
+        return self._server.last_timed
 
     @property
     def time_span(self) -> tuple[datetime, datetime] | None:
@@ -148,6 +154,16 @@ class Dump:
         self, sieve: RedundancyFilter | None, on_progress: Callable[[], object] = lambda: None
     ) -> Iterator[Record]:
         """The records that a filter lets through. The attributes count the others too."""
+        items = self._start(sieve, on_progress)
+        return sieve.news_in(items) if sieve else cast(Iterator[Record], items)
+
+    def in_runs(self, on_progress: Callable[[], object] = lambda: None) -> Iterator[Record | Run]:
+        """Every record, and most of them without being decoded."""
+        return self._start(RedundancyFilter(), on_progress)
+
+    def _start(
+        self, sieve: RedundancyFilter | None, on_progress: Callable[[], object]
+    ) -> Iterator[Record | Run]:
         if self._stream is not None:
             raise RuntimeError("a dump can be read only once")
         self._stream = self._records(sieve, on_progress)
@@ -155,7 +171,7 @@ class Dump:
 
     def _records(
         self, redundancy: RedundancyFilter | None, on_progress: Callable[[], object]
-    ) -> Generator[Record, None, None]:
+    ) -> Generator[Record | Run, None, None]:
         next_line = 1
         for source in _in_wal_order(self._sources):
             name = source_name(source)
@@ -176,41 +192,50 @@ class Dump:
 
     def _counted(
         self,
-        items: Iterator[Item | Skipped],
+        items: Iterator[Item | Run],
         redundancy: RedundancyFilter | None,
         on_progress: Callable[[], object],
-    ) -> Iterator[Record]:
+    ) -> Iterator[Record | Run]:
         next_report = 0
         for item in items:
-            record, follows = None, False
-            if isinstance(item, Record):
-                follows = self._expected_prev == item.prev < item.lsn < self._ceiling
-                follows = follows and not item.after_gap
-                if follows:
-                    record = item
-                    self._expected_prev = self._last_lsn = item.lsn
-                else:
-                    record = self._check_chain(item)
-            elif isinstance(item, Skipped):
-                self.record_count += item.records
-                self._expected_prev = self._last_lsn = item.last_lsn
-                if item.last_time:
-                    self._server.observe_time(item.last_time)
-            else:
-                self._note_unreadable(item)
-
-            if redundancy and record and follows and self._ceiling == ABOVE_ALL_LSNS:
-                redundancy.learn(record)
-            elif redundancy and not isinstance(item, Skipped):
-                redundancy.forget()
-            if record is not None:
-                if record.event is not None:
-                    self._ranges_read.add_event(record)
-                self.record_count += 1
+            if isinstance(item, Run):
+                self._count_run(item)
+                yield item
+            elif record := self._count(item, redundancy):
                 yield record
             if self.record_count >= next_report:
                 next_report = self.record_count + _RECORDS_BETWEEN_REPORTS
                 on_progress()
+
+    def _count_run(self, run: Run) -> None:
+        self.record_count += len(run)
+        self._expected_prev = self._last_lsn = run.last_lsn
+        self._ranges_read.add_latest_events(run.events)
+        if time := run.last_time:
+            self._server.observe_time(time)
+
+    def _count(self, item: Item, redundancy: RedundancyFilter | None) -> Record | None:
+        record, follows = None, False
+        if isinstance(item, Record):
+            follows = self._expected_prev == item.prev < item.lsn < self._ceiling
+            follows = follows and not item.after_gap
+            if follows:
+                record = item
+                self._expected_prev = self._last_lsn = item.lsn
+            else:
+                record = self._check_chain(item)
+        else:
+            self._note_unreadable(item)
+
+        if redundancy and record and follows and self._ceiling == ABOVE_ALL_LSNS:
+            redundancy.learn(record)
+        elif redundancy:
+            redundancy.forget()
+        if record is not None:
+            if record.event is not None:
+                self._ranges_read.add_event(record.lsn, record.event)
+            self.record_count += 1
+        return record
 
     def _check_chain(self, record: Record) -> Record | None:
         """Account for a record that does not simply follow the last. None if it is a repeat."""

@@ -26,7 +26,8 @@ from pg_dropcheck.waldump.pastes.reassembly import (
     undecorated,
 )
 from pg_dropcheck.waldump.pastes.wrapped_lines import continues, is_other_output
-from pg_dropcheck.waldump.redundancy import RedundancyFilter, Skipped
+from pg_dropcheck.waldump.redundancy import RedundancyFilter
+from pg_dropcheck.waldump.runs import Run
 from pg_dropcheck.waldump.server_info import ServerInfo
 from pg_dropcheck.waldump.walinspect import TABLE_START, read_table
 
@@ -47,7 +48,7 @@ class Scanner:
         self._server = server
         self._pastes = PasteReader(server)
 
-    def scan(self, lines: Lines) -> Iterator[Item | Skipped]:
+    def scan(self, lines: Lines) -> Iterator[Item | Run]:
         """A record is held back until nothing more of it can follow."""
         held: _Entry | None = None
         for number, line in lines:
@@ -67,9 +68,9 @@ class Scanner:
                 yield from self._finish(held)
             # Once lines are known to be cut at some width, each must be looked at.
             redundancy = self._filter if self._pastes.cut_width < 0 else None
-            if redundancy and (skipped := redundancy.pass_over(number, lines)):
+            if redundancy and (run := redundancy.pass_over(number, lines)):
                 held = None
-                yield skipped
+                yield run
                 continue
             kind = record_type(header[RMGR], header[NAME])
             held = number, kind, header, []

@@ -16,9 +16,9 @@ _TIME = re.compile(
     rb"([+-]\d\d(?::?\d\d)?|[A-Za-z]{1,6})(?![\w.])"
 )
 _SUMMER_TIME = re.compile(rb"[A-Z]+DT|[CEMW]EST|BST")
-_TIME_BYTES = 64
+TIME_BYTES = 64
 _STATING_LEVEL = (Checkpoint, ParameterChange)
-_TIMED = frozenset({"COMMIT", "ABORT", "COMMIT_PREPARED", "ABORT_PREPARED"})
+TIMED = frozenset({"COMMIT", "ABORT", "COMMIT_PREPARED", "ABORT_PREPARED"})
 # Only some records of these types show a clue.
 _VARYING = ("INPLACE", "PRUNE_", "MULTI_INSERT")
 
@@ -93,21 +93,21 @@ class ServerInfo:
         self.wal_level_minimal = False
         self.has_standby_records = False
         self.first_time: datetime | None = None
-        self._last_timed = b""
+        self.last_timed = b""
         # The types of which a further record can show nothing new.
         self.exhausted: set[RecordType] = set()
         self._plain_commit_seen = False
 
     @property
     def last_time(self) -> datetime | None:
-        return parse_time(self._last_timed) or self.first_time
+        return parse_time(self.last_timed) or self.first_time
 
     def observe_time(self, description: bytes) -> None:
-        self._last_timed = description[:_TIME_BYTES]
+        self.last_timed = description[:TIME_BYTES]
 
     def observe_record(self, kind: RecordType, record: Record, description: bytes) -> None:
         """One record of a type shows its style. Only events and a few types vary."""
-        if kind.name in _TIMED:
+        if kind.name in TIMED:
             self.observe_time(description)
             self.first_time = self.first_time or parse_time(description)
             if record.event is None and self._plain_commit_seen:
@@ -122,7 +122,7 @@ class ServerInfo:
 
     def observe_pasted(self, record: Record, description: bytes) -> None:
         """A description that is missing, or a time that is cut, shows nothing."""
-        if description and (record.name not in _TIMED or parse_time(description)):
+        if description and (record.name not in TIMED or parse_time(description)):
             kind = record_type(record.rmgr.encode(), record.name.encode())
             self.observe_record(kind, record, description)
 

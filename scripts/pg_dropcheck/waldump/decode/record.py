@@ -7,7 +7,7 @@ from functools import lru_cache
 from pg_dropcheck.waldump.decode.block_refs import INLINE_MARK, read_refs
 from pg_dropcheck.waldump.decode.events import EVENT_RULES, EventRule
 from pg_dropcheck.waldump.decode.fsm_vm import FSM_VM_RULES, FsmVmRule, MapPages, Refs
-from pg_dropcheck.waldump.decode.header import UnreadableError, display
+from pg_dropcheck.waldump.decode.header import HEADER, NAME, RMGR, UnreadableError, display
 from pg_dropcheck.waldump.decode.record_types import RECORD_TYPES, UNKNOWN_BLOCKS, Blocks
 from pg_dropcheck.waldump.decode.user_text import USER_TEXTS, UserText
 from pg_dropcheck.waldump.records import Record, Unknown
@@ -40,6 +40,13 @@ def record_type(rmgr_text: bytes, name_text: bytes) -> RecordType:
         return Unknown()
 
     return RecordType(rmgr, name, UNKNOWN_BLOCKS, event=unknown)
+
+
+def decode_line(number: int, line: bytes) -> Record:
+    """For a line that holds a whole record."""
+    if (header := HEADER.match(line)) is None:
+        raise UnreadableError("the header is cut short or altered")
+    return decode(number, record_type(header[RMGR], header[NAME]), header, [])
 
 
 def decode(number: int, kind: RecordType, header: re.Match[bytes], details: list[bytes]) -> Record:
