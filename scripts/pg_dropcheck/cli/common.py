@@ -12,14 +12,13 @@ from threading import Event, Thread
 from typing import Annotated, Any
 
 import typer
-from rich.console import Console
-from rich.text import Text
 
 from pg_dropcheck.errors import InputError
 
 FINDING = 1
 BROKEN = 2
 REPLAY_STATUS = {"not-reproduced": 0, "reproduced": FINDING, "unrealizable": BROKEN}
+_LONGEST_INDENTED_LIST = 1000
 
 DesignOption = Annotated[
     str | None,
@@ -40,11 +39,20 @@ def refuse_two_servers(pg: str | None, bindir: Path | None) -> None:
 
 
 def print_json(document: dict[str, Any]) -> None:
-    # In parts: the whole text of a large result takes several times the room of its data.
-    pieces = json.JSONEncoder(indent=2).iterencode(document)
-    while text := "".join(islice(pieces, 4096)):
-        sys.stdout.write(text)
-    print()
+    """Indenting is slow, so each item of a long list has a single line."""
+    write, separator = sys.stdout.write, "{"
+    for key, value in document.items():
+        write(f"{separator}\n  {json.dumps(key)}: ")
+        if isinstance(value, list) and len(value) > _LONGEST_INDENTED_LIST:
+            items, separator = map(json.dumps, value), "["
+            while lines := ",\n    ".join(islice(items, _LONGEST_INDENTED_LIST)):
+                write(f"{separator}\n    {lines}")
+                separator = ","
+            write("\n  ]")
+        else:
+            write(json.dumps(value, indent=2).replace("\n", "\n  "))
+        separator = ","
+    write("\n}\n")
 
 
 def note(message: str) -> None:
@@ -55,9 +63,11 @@ def note(message: str) -> None:
 def status_line(interval: float | None = None) -> Iterator[Callable[[str], None]]:
     """Gives a function that says what is going on. A terminal shows that at once, and a file or
     pipe gets a line every `interval` seconds."""
-    console = Console(stderr=True)
-    if console.is_terminal:
-        with console.status("") as status:
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.text import Text
+
+        with Console(stderr=True).status("") as status:
             yield lambda message: status.update(Text(message))
     elif interval is None:
         yield lambda _: None

@@ -1,6 +1,5 @@
 """Directories of PostgreSQL's programs: any build, or a release installed from conda-forge."""
 
-import asyncio
 import os
 import re
 import subprocess
@@ -167,6 +166,8 @@ def install_release(release: str, progress: Callable[[str], None] = lambda _: No
     prefix = cache / "releases" / release
 
     def fill() -> None:
+        import asyncio
+
         progress(f"Installing PostgreSQL {release} from {_CHANNEL} into {prefix}")
         try:
             asyncio.run(_install(release, prefix, cache / "downloads"))

@@ -57,32 +57,40 @@ class Inventory:
 
     def add(self, item: Record | Run, dump: Dump) -> None:
         if isinstance(item, Run):
-            for line, lsn, event, clock in item.events:
-                if isinstance(event, Create):
-                    self.creates += 1
-                else:
-                    self._add_drop(Place(line, lsn), event, clock)
+            before = len(self.removals)
+            for drop in item.drops() if item.events.size else ():
+                self._add_drop(*drop)
+            self.creates += len(item.events) - (len(self.removals) - before)
             return
         self._level_shown = self._level_shown or item.rmgr == "Standby"
         if item.event is not None:
             self._add_event(item, dump.clock_as_printed)
 
-    def _add_drop(self, place: Place, event: DropFiles, clock: bytes) -> None:
-        rels = event.rels
+    def _add_drop(
+        self,
+        line: int,
+        lsn: int,
+        rels: tuple[RelFile, ...],
+        paths: tuple[str, ...],
+        clock: bytes,
+        cut: bool = False,
+    ) -> None:
         if len(rels) == 1:
-            self.paths[rels[0]] = event.paths[0]
+            self.paths[rels[0]] = paths[0]
         else:
-            self.paths.update(zip(rels, event.paths, strict=True))
+            self.paths.update(zip(rels, paths, strict=True))
             rels = tuple(dict.fromkeys(rels))
-        self.removals.append(Removal(place, "drop", rels, event.paths, event.cut, clock))
+        # In half the time that Place() and Removal() take.
+        place = tuple.__new__(Place, (line, lsn))
+        self.removals.append(tuple.__new__(Removal, (place, "drop", rels, paths, cut, clock)))
 
     def _add_event(self, record: Record, clock: bytes) -> None:
         place = Place(record.line, record.lsn)
         match event := record.event:
             case Create():
                 self.creates += 1
-            case DropFiles():
-                self._add_drop(place, event, clock)
+            case DropFiles(rels, _, paths, cut):
+                self._add_drop(*place, rels, paths, clock, cut)
             case Truncate(rel):
                 self.truncates += 1
                 self.removals.append(Removal(place, "truncate", (rel,), (rel.path,), False, clock))

@@ -2,10 +2,8 @@
 
 from array import array
 from bisect import bisect_right, insort
-from collections.abc import Sequence
 
-from pg_dropcheck.waldump.records import DatabaseDrop, DropFiles, Event, Record
-from pg_dropcheck.waldump.runs import Occurrence
+from pg_dropcheck.waldump.records import Create, DatabaseDrop, DropFiles, Event, Record, RelFile
 
 ABOVE_ALL_LSNS = 1 << 64
 # A filtered dump has a range for almost every record.
@@ -16,7 +14,7 @@ class LsnRanges:
     def __init__(self) -> None:
         self._ranges: list[tuple[int, int]] = []
         # In order of LSN. A dict would take seven times the room.
-        self._event_lsns, self._event_hashes = array("Q"), array("q")
+        self._event_lsns, self._fingerprints = array("Q"), array("Q")
 
     def add_range(self, first: int, last: int) -> None:
         """The LSNs of the first and the last record of an unbroken chain."""
@@ -31,12 +29,12 @@ class LsnRanges:
     def add_event(self, lsn: int, event: Event) -> None:
         index = bisect_right(self._event_lsns, lsn)
         self._event_lsns.insert(index, lsn)
-        self._event_hashes.insert(index, hash(event))
+        self._fingerprints.insert(index, _fingerprint(event))
 
-    def add_latest_events(self, occurrences: Sequence[Occurrence]) -> None:
-        """They must lie above all that was read."""
-        self._event_lsns.extend([each.lsn for each in occurrences])
-        self._event_hashes.extend([hash(each.event) for each in occurrences])
+    def add_latest_events(self, lsns: bytes, fingerprints: bytes) -> None:
+        """Both are arrays of 64-bit numbers. The events must lie above all that was read."""
+        self._event_lsns.frombytes(lsns)
+        self._fingerprints.frombytes(fingerprints)
 
     def covers(self, lsn: int) -> bool:
         index = bisect_right(self._ranges, lsn, key=lambda known: known[0])
@@ -55,4 +53,23 @@ class LsnRanges:
         if index < 0 or self._event_lsns[index] != record.lsn:
             return True
         is_cut = isinstance(record.event, DropFiles | DatabaseDrop) and record.event.cut
-        return not is_cut and self._event_hashes[index] != hash(record.event)
+        return not is_cut and self._fingerprints[index] != _fingerprint(record.event)
+
+
+def files_of(event: Event | None) -> tuple[RelFile, ...]:
+    """Those that it creates or drops."""
+    if isinstance(event, DropFiles):
+        return event.rels
+    return (event.rel,) if isinstance(event, Create) else ()
+
+
+def _fingerprint(event: Event) -> int:
+    """It is a sum, so that a run's events can get theirs all at once."""
+    squares = sum([rel.number**2 for rel in files_of(event)])
+    return (fingerprint_without_numbers(event) + squares) % 2**64
+
+
+def fingerprint_without_numbers(event: Event | None) -> int:
+    if isinstance(event, DropFiles):
+        return hash((event.committed, event.cut, *[rel[:2] for rel in event.rels])) % 2**64
+    return hash((event.rel[:2], event.fork) if isinstance(event, Create) else event) % 2**64

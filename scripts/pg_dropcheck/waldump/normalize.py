@@ -26,7 +26,7 @@ _PARAMETER = 0xFF
 _RMGR, _LENGTH, _SLASH, _TOTAL, _LSN = 6, 33, 39, 40, 69
 _LENGTH_DIGITS, _LOW_DIGITS, _MOST_DIGITS = 6, 8, 10
 _BEFORE_PREV = len(", prev ")
-_PADDING = b"\n" + b" " * 128
+_PADDING = b"\n" + b" " * 127
 _EACH_BYTE = 0x0101_0101_0101_0101
 
 
@@ -45,7 +45,7 @@ class Normalized(NamedTuple):
 
 
 def normalize(batch: bytes, lsn_width: int) -> Normalized:
-    text = np.frombuffer(bytearray().join([batch, _PADDING]), np.uint8)
+    text = np.frombuffer(bytearray().join([batch, _PADDING, b" " * (-len(batch) % 64)]), np.uint8)
     if not batch.isascii():
         text[text >= _KEEP] = _KEEP - 1
     ends = np.flatnonzero(text == ord("\n"))
@@ -54,15 +54,12 @@ def normalize(batch: bytes, lsn_width: int) -> Normalized:
     lsns, follows = _chain(text, starts, is_long, lsn_width)
     _blank_headers(text, starts[is_long], lsn_width)
 
-    is_digit = text - ord("0") < 10
-    is_slash = text == ord("/")
-    in_directory = _digits_before(is_slash, is_digit)
-    offsets = _parameter_offsets(text, is_slash, is_digit > in_directory)
+    offsets, kept = _classify(text)
     parameters, digits = _decimals(text, offsets)
     first_parameters = np.searchsorted(offsets, starts)
     follows[np.searchsorted(ends, offsets[digits > _MOST_DIGITS])] = False
 
-    text |= (in_directory | _in_words(text, is_digit)).view(np.uint8) * _KEEP
+    text |= np.multiply(kept, _KEEP, out=kept)
     text[offsets] = _PARAMETER
     templates = text.tobytes().translate(None, _LEFT_OUT).split(b"\n")
     return Normalized(templates[:-1], starts, follows, lsns, first_parameters, parameters, offsets)
@@ -103,33 +100,46 @@ def _blank_headers(text: _Bytes, starts: Integers, lsn_width: int) -> None:
     words[lengths] |= np.uint64(int(_KEEP) * _EACH_BYTE & length_bytes)
 
 
-def _digits_before(is_slash: _Flags, is_digit: _Flags) -> _Flags:
-    """The numbers that end at a slash. Each round doubles the digits that are reached."""
-    found = np.zeros_like(is_digit)
-    np.logical_and(is_digit[:-1], is_slash[1:], out=found[:-1])
+def _classify(text: _Bytes) -> tuple[Integers, _Bytes]:
+    """Where the parameters start, and 1 for each other digit that matters.
+
+    This works on words with a bit for each byte of the text.
+    """
+    digit = _bits(text >= ord("0")) & _bits(text <= ord("9"))
+    slash = _bits(text == ord("/"))
+    # A directory's numbers end at a slash. Each round doubles the digits that are reached.
+    in_directory, digits = digit & _before(slash), digit
     for reach in (1, 2, 4, 8):
-        found[:-reach] |= found[reach:] & is_digit[: len(found) - reach]
-        if reach < 8:
-            is_digit = is_digit[:-reach] & is_digit[reach:]
-            is_digit = np.concatenate((is_digit, np.zeros(reach, np.bool_)))
-    return found
+        in_directory |= digits & _before(in_directory, reach)
+        digits = digits & _before(digits, reach)
+    # A parameter ends a path, or comes after `blk`.
+    opening = slash | _after(_bits(text == ord("k"))) & _bits(text == ord(" "))
+    parameter = digit & ~in_directory & _after(opening)
+    # Two digits are part of a word, as in Heap2, 0x20, #1 and PG_18.
+    word = _bits(text >= ord("A")) & _bits(text != ord("[")) | _bits(text == ord("#"))
+    in_word = digit & _after(word)
+    in_word |= digit & _after(in_word)
+    return np.flatnonzero(_unpacked(parameter).view(np.bool_)), _unpacked(in_directory | in_word)
 
 
-def _parameter_offsets(text: _Bytes, is_slash: _Flags, is_candidate: _Flags) -> Integers:
-    """The numbers that end a path, or come after `blk`."""
-    found = (text[:-2] == ord("k")) & (text[1:-1] == ord(" "))
-    found |= is_slash[1:-1]
-    found &= is_candidate[2:]
-    return np.flatnonzero(found) + 2
+def _bits(flags: _Flags) -> _Words:
+    return np.packbits(flags, bitorder="little").view("<u8")
 
 
-def _in_words(text: _Bytes, is_digit: _Flags) -> _Flags:
-    """Up to two digits that are part of a word, as in Heap2, 0x20, #1 and PG_18."""
-    found = np.zeros_like(is_digit)
-    before = text[:-1]
-    found[1:] = ((before >= ord("A")) & (before != ord("[")) | (before == ord("#"))) & is_digit[1:]
-    found[1:] |= found[:-1] & is_digit[1:]
-    return found
+def _unpacked(bits: _Words) -> _Bytes:
+    return np.unpackbits(bits.view(np.uint8), bitorder="little")
+
+
+def _before(bits: _Words, distance: int = 1) -> _Words:
+    moved = bits >> distance
+    moved[:-1] |= bits[1:] << 64 - distance
+    return moved
+
+
+def _after(bits: _Words) -> _Words:
+    moved = bits << 1
+    moved[1:] |= bits[:-1] >> 63
+    return moved
 
 
 def _decimals(text: _Bytes, offsets: Integers) -> tuple[Integers, Integers]:

@@ -210,7 +210,9 @@ class Dump:
     def _count_run(self, run: Run) -> None:
         self.record_count += len(run)
         self._expected_prev = self._last_lsn = run.last_lsn
-        self._ranges_read.add_latest_events(run.events)
+        if run.events.size:
+            lsns = run.batch.lines.lsns[run.events]
+            self._ranges_read.add_latest_events(lsns.tobytes(), run.fingerprints().tobytes())
         if time := run.last_time:
             self._server.observe_time(time)
 

@@ -12,13 +12,15 @@ from operator import gt
 
 import numpy as np
 
-from pg_dropcheck.waldump.decode.fsm_vm import depends_on_counts
+from pg_dropcheck.waldump.decode.fsm_vm import FSM_VM_RULES, depends_on_counts
+from pg_dropcheck.waldump.decode.header import DESCRIPTION, LENGTH, UnreadableError
 from pg_dropcheck.waldump.decode.record import decode_line
 from pg_dropcheck.waldump.decode.user_text import USER_TEXTS
 from pg_dropcheck.waldump.lines import Lines
+from pg_dropcheck.waldump.lsn_ranges import files_of
 from pg_dropcheck.waldump.normalize import normalize
 from pg_dropcheck.waldump.records import Create, DropFiles, Record, RelFile, format_lsn
-from pg_dropcheck.waldump.runs import Batch, Run, Templates, relation_in
+from pg_dropcheck.waldump.runs import Batch, Run, Templates
 
 _MOST_TEMPLATES = 30_000
 _LONGEST_TEMPLATE = 2_000
@@ -32,6 +34,8 @@ class RedundancyFilter:
     def __init__(self, keep: Container[RelFile] | None = None) -> None:
         self._keep = keep
         self._templates = Templates()
+        # Those whose lines may still differ in the map pages that their redo opens.
+        self._varying: dict[bytes, Record] = {}
         self._batch: Batch | None = None
         # The line after the last record, if that simply followed the one before.
         self._next_line = self._last_lsn = 0
@@ -52,12 +56,19 @@ class RedundancyFilter:
             0 <= index < len(templates)
             and batch.lines.follows[index]
             and templates[index] not in self._templates.number_of
+            and templates[index] not in self._varying
             and len(templates[index]) <= _LONGEST_TEMPLATE
-            and len(self._templates.records) < _MOST_TEMPLATES
+            and len(self._templates.records) + len(self._varying) < _MOST_TEMPLATES
             # It must have been read from that one line.
             and record.text.encode() == batch.line(index).strip()
         ):
-            self._templates.add(templates[index], _with_positions(batch, index))
+            self._add(templates[index], _with_positions(batch, index))
+
+    def _add(self, template: bytes, record: Record) -> None:
+        if depends_on_counts(record):
+            self._varying[template] = record
+        elif all(rel.number == at for at, rel in enumerate(files_of(record.event), 1)):
+            self._templates.add(template, record)
 
     def pass_over(self, number: int, lines: Lines) -> Run | None:
         """Takes the line just read, and consumes the known ones after it; or does nothing."""
@@ -69,7 +80,7 @@ class RedundancyFilter:
         first = number - batch.first_line
         end = self._next_stop(batch, first)
         # A line counts only if the next shows that no more of its record follows.
-        if end > first and not batch.has_header(end):
+        if end > first and not batch.header(end):
             end -= 1
         if end == first:
             return None
@@ -99,7 +110,7 @@ class RedundancyFilter:
                 highest.clear()
                 yield index
             elif refs := template.refs:
-                rels = [relation_in(ref.rel, parameters, first) for ref in refs]
+                rels = [RelFile(a, b, parameters[first + n - 1]) for _, (a, b, n), *_ in refs]
                 blocks = [parameters[first + ref.block - 1] for ref in refs]
                 if self._keep is not None:
                     yield from [index] * any(rel in self._keep for rel in rels)
@@ -119,14 +130,26 @@ class RedundancyFilter:
 
     def _next_stop(self, batch: Batch, first: int) -> int:
         """The first line from here on that must be decoded. More is known than at the start."""
-        number_of, lines = self._templates.number_of, batch.lines
         while True:
-            if self._stop >= first:
-                number = number_of.get(lines.templates[self._stop])
-                if number is None or not lines.follows[self._stop]:
-                    return self._stop
-                batch.template_numbers[self._stop] = number
+            if (index := self._stop) >= first:
+                number = self._number_of(batch, index) if batch.lines.follows[index] else None
+                if number is None:
+                    return index
+                batch.template_numbers[index] = number
             self._stop = next(self._stops)
+
+    def _number_of(self, batch: Batch, index: int) -> int | None:
+        template, known = batch.lines.templates[index], self._templates
+        if not (record := self._varying.get(template)) or not (header := batch.header(index)):
+            return known.number_of.get(template)
+        rule = FSM_VM_RULES[record.rmgr, record.name]
+        try:
+            key = template, rule(header[DESCRIPTION], record.refs, int(header[LENGTH]))
+        except UnreadableError:
+            return None
+        if key not in known.number_of:
+            known.add(key, record._replace(touches=key[1]))
+        return known.number_of[key]
 
 
 def _can_stand_for_others(record: Record) -> bool:
@@ -134,7 +157,6 @@ def _can_stand_for_others(record: Record) -> bool:
         (record.event is None or isinstance(record.event, Create | DropFiles))
         and len(record.refs) == record.text.count("#")
         and (record.rmgr, record.name) not in USER_TEXTS
-        and not depends_on_counts(record)
     )
 
 

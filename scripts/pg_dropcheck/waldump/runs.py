@@ -1,16 +1,21 @@
 """Records that were not decoded, since each has the template of an earlier one."""
 
-from collections.abc import Iterator, Sequence
+import re
+from array import array
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pg_dropcheck.waldump.decode.fsm_vm import MapPages
 from pg_dropcheck.waldump.decode.header import HEADER
 from pg_dropcheck.waldump.decode.record import decode_line
+from pg_dropcheck.waldump.lsn_ranges import files_of, fingerprint_without_numbers
 from pg_dropcheck.waldump.normalize import Integers, Normalized
-from pg_dropcheck.waldump.records import Create, DropFiles, Record, RelFile
+from pg_dropcheck.waldump.records import DropFiles, Record, RelFile
 from pg_dropcheck.waldump.server_info import TIME_BYTES, TIMED
 
 _BEFORE_NAME = b"desc: "
@@ -21,15 +26,17 @@ class Templates:
 
     def __init__(self) -> None:
         self.records: list[Record] = []
-        self.number_of: dict[bytes, int] = {}
-        self.has_event = bytearray()
+        self.number_of: dict[bytes | tuple[bytes, MapPages], int] = {}
         self.is_timed = bytearray()
+        # Of an event: how many files it names, and what its fingerprint has apart from them.
+        self.file_counts, self.fingerprints = array("q"), array("Q")
 
-    def add(self, template: bytes, record: Record) -> None:
-        self.number_of[template] = len(self.records)
+    def add(self, key: bytes | tuple[bytes, MapPages], record: Record) -> None:
+        self.number_of[key] = len(self.records)
         self.records.append(record)
-        self.has_event.append(record.event is not None)
         self.is_timed.append(record.name in TIMED)
+        self.file_counts.append(len(files_of(record.event)))
+        self.fingerprints.append(fingerprint_without_numbers(record.event))
 
 
 class Batch(NamedTuple):
@@ -41,21 +48,18 @@ class Batch(NamedTuple):
     templates: Templates
 
     def line(self, index: int) -> bytes:
-        return self.text[self.lines.starts[index] : self.lines.starts[index + 1] - 1]
+        start = int(self.lines.starts[index])
+        return self.text[start : self.text.find(b"\n", start)]
 
-    def has_header(self, index: int) -> bool:
-        return HEADER.match(self.text, int(self.lines.starts[index])) is not None
+    def header(self, index: int) -> re.Match[bytes] | None:
+        return HEADER.match(self.line(index))
 
     def decoded(self, index: int) -> Record:
         return decode_line(self.first_line + index, self.line(index))
 
 
-class Occurrence(NamedTuple):
-    line: int
-    lsn: int
-    event: Create | DropFiles
-    clock: bytes
-    """For a drop, its time as printed."""
+# Its line and LSN, its files and their paths, and its time as printed.
+Drop = tuple[int, int, tuple[RelFile, ...], tuple[str, ...], bytes]
 
 
 @dataclass
@@ -76,49 +80,66 @@ class Run:
     @property
     def last_time(self) -> bytes:
         """As its last commit or abort has it, if there is one."""
-        timed = self._lines_where(self.batch.templates.is_timed)
+        text, _, lines, _, templates = self.batch
+        timed = np.frombuffer(templates.is_timed, np.bool_).take(self._numbers).nonzero()[0]
         if not timed.size:
             return b""
-        record = self.batch.templates.records[self.batch.template_numbers[timed[-1]]]
-        return _time_of(self.batch.text, self.batch.lines.starts[timed[-1]], record)
+        start, name = (
+            lines.starts[self.first + timed[-1]],
+            templates.records[self._numbers[timed[-1]]].name,
+        )
+        return _time_of(text, start, name)
 
     @cached_property
-    def events(self) -> list[Occurrence]:
-        return list(self._events())
+    def events(self) -> Integers:
+        """The lines that create or drop files. A run has no other event."""
+        file_counts = np.frombuffer(self.batch.templates.file_counts, np.int64)
+        return file_counts.take(self._numbers).nonzero()[0] + self.first
 
-    def _events(self) -> Iterator[Occurrence]:
+    def fingerprints(self) -> NDArray[np.uint64]:
+        """Of those events. Their file numbers are the first parameters of their lines."""
+        _, _, lines, template_numbers, templates = self.batch
+        numbers, firsts = template_numbers[self.events], lines.first_parameters[self.events]
+        ends = firsts + np.frombuffer(templates.file_counts, np.int64)[numbers]
+        squares = np.zeros(ends[-1] - firsts[0] + 1, np.uint64)
+        np.cumsum(lines.parameters[firsts[0] : ends[-1]].view(np.uint64) ** 2, out=squares[1:])
+        others = np.frombuffer(templates.fingerprints, np.uint64)[numbers]
+        return np.asarray(others + squares[ends - firsts[0]] - squares[firsts - firsts[0]])
+
+    def drops(self) -> Iterator[Drop]:
         text, first_line, lines, template_numbers, templates = self.batch
-        if not (indexes := self._lines_where(templates.has_event)).size:
-            return
-        parameters = lines.parameters.data
+        is_timed = np.frombuffer(templates.is_timed, np.bool_)[template_numbers[self.events]]
+        indexes, parameters = self.events[is_timed], lines.parameters.data
         columns = (lines.lsns, lines.starts, lines.first_parameters, template_numbers)
-        for index, lsn, start, first, number in zip(
-            indexes.tolist(), *(column[indexes].tolist() for column in columns), strict=True
+        forms = {}
+        for line, lsn, start, first, number in zip(
+            (indexes + first_line).tolist(),
+            *(each[indexes].tolist() for each in columns),
+            strict=True,
         ):
-            record = templates.records[number]
-            if isinstance(event := record.event, Create):
-                created = Create(relation_in(event.rel, parameters, first), event.fork)
-                yield Occurrence(first_line + index, lsn, created, b"")
-            elif isinstance(event, DropFiles):
-                rels = tuple([relation_in(rel, parameters, first) for rel in event.rels])
-                paths = tuple(map(_path, event.paths, rels))
-                dropped = DropFiles(rels, event.committed, paths)
-                yield Occurrence(first_line + index, lsn, dropped, _time_of(text, start, record))
+            if number not in forms:
+                forms[number] = (
+                    templates.records[number].name,
+                    _directories(templates.records[number]),
+                )
+            name, directories = forms[number]
+            rels, paths = [], []
+            for at, (tablespace, database, prefix) in enumerate(directories, first):
+                rels.append(tuple.__new__(RelFile, (tablespace, database, file := parameters[at])))
+                paths.append(f"{prefix}/{file}")
+            yield line, lsn, tuple(rels), tuple(paths), _time_of(text, start, name)
 
-    def _lines_where(self, of_templates: bytearray) -> Integers:
-        numbers = self.batch.template_numbers[self.first : self.end]
-        return np.frombuffer(of_templates, np.bool_)[numbers].nonzero()[0] + self.first
-
-
-def relation_in(template: RelFile, parameters: Sequence[int], first: int) -> RelFile:
-    tablespace, database, position = template
-    return tuple.__new__(RelFile, (tablespace, database, parameters[first + position - 1]))
+    @property
+    def _numbers(self) -> Integers:
+        return self.batch.template_numbers[self.first : self.end]
 
 
-def _path(template: str, rel: RelFile) -> str:
-    return f"{template.rpartition('/')[0]}/{rel.number}"
+def _directories(drop: Record) -> list[tuple[int, int, str]]:
+    event = cast(DropFiles, drop.event)
+    pairs = zip(event.rels, event.paths, strict=True)
+    return [(rel.tablespace, rel.database, path.rpartition("/")[0]) for rel, path in pairs]
 
 
-def _time_of(text: bytes, start: int, record: Record) -> bytes:
-    start = text.find(_BEFORE_NAME, start) + len(_BEFORE_NAME) + len(record.name) + 1
+def _time_of(text: bytes, start: int, name: str) -> bytes:
+    start = text.find(_BEFORE_NAME, start) + len(_BEFORE_NAME) + len(name) + 1
     return text[start : start + TIME_BYTES].partition(b"\n")[0]
