@@ -65,13 +65,19 @@ class GlobalEntries:
         ]
 
     def after_last(self, first: int, rel: RelFile) -> list[Placed]:
+        return self.between(first, len(self), rel) if self._matter_at_end(first, rel) else []
+
+    def _matter_at_end(self, first: int, rel: RelFile) -> bool:
         """After a relation's last entry, only its own database's records can matter."""
-        return self.between(first, len(self), rel) if self._naming(rel, first, len(self)) else []
+        return bool(self._naming(rel, first, len(self)))
+
+    def _can_replace_last(self, entry: Entry) -> bool:
+        """A filtered dump has a gap at almost every record, and no history needs two in a row."""
+        is_unseen = bool(self._all) and self._last_own < self._orders[-1]
+        return is_unseen and entry == GAP == self._all[-1].entry
 
     def _append(self, order: int, place: Place, entry: Entry) -> None:
-        # A filtered dump has a gap at almost every record.
-        is_unseen = bool(self._all) and self._last_own < self._orders[-1]
-        if is_unseen and entry == GAP == self._all[-1].entry:
+        if self._can_replace_last(entry):
             self._all[-1], self._orders[-1] = Placed(place, entry), order
             return
         self._of_entry[entry].append(len(self))
@@ -91,8 +97,11 @@ class GlobalEntries:
 class AllGlobalEntries(GlobalEntries):
     """For histories that are not reduced."""
 
-    def after_last(self, first: int, rel: RelFile) -> list[Placed]:
-        return self.between(first, len(self), rel)
+    def _matter_at_end(self, first: int, rel: RelFile) -> bool:
+        return True
+
+    def _can_replace_last(self, entry: Entry) -> bool:
+        return False
 
     def _staying(self, first: int, end: int, named: list[int]) -> Iterator[int]:
         return iter(range(first, end))
@@ -101,7 +110,7 @@ class AllGlobalEntries(GlobalEntries):
 REDO_POINT, _CHECKPOINT = Entry("redo-point"), Entry("checkpoint")
 
 
-class WithRedoPoints(AllGlobalEntries):
+class WithRedoPoints(GlobalEntries):
     """For restarts. After each of a relation's entries, and each that names its database, the
     first redo point stands for the later ones. It needs its checkpoint's record."""
 
@@ -114,8 +123,11 @@ class WithRedoPoints(AllGlobalEntries):
             self._append(order + at[0], Place(at[1], self._ahead.pop()), REDO_POINT)
         super().add(order, item)
 
+    def _matter_at_end(self, first: int, rel: RelFile) -> bool:
+        return True
+
     def _staying(self, first: int, end: int, named: list[int]) -> Iterator[int]:
-        for at in GlobalEntries._staying(self, first, end, named):
+        for at in super()._staying(first, end, named):
             if self._all[at].entry != REDO_POINT:
                 yield at
         for start in (first, *(at + 1 for at in named)):

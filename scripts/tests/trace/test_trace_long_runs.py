@@ -12,7 +12,7 @@ import psutil
 import pytest
 from trace_support import REAL_DUMP, STANDBY_RECORD, create, drop, initialise, text_of, wal_of
 
-from command import COMMAND, ROOT
+from command import COMMAND, ROOT, run_json
 from pg_dropcheck.errors import InputError
 from pg_dropcheck.tlc.cache import VARIABLE
 from pg_dropcheck.trace import histories
@@ -33,6 +33,15 @@ def test_too_many_distinct_histories_stop_the_reading_and_name_its_range(monkeyp
     covered = f"from {format_lsn(lsn_of(0))} to {format_lsn(lsn_of(33))}"
     with pytest.raises(InputError, match=f"limit of 10 .*{covered}"):
         wal_of(tables(range(100)))
+
+
+def test_a_long_list_is_whole_json():
+    status, result = run_json("trace", "-", stdin=tables([0] * 2500))
+    assert status == 0
+    assert [each["relations"] for each in result["drops"]] == [
+        [f"base/5/{n}"] for n in range(1, 2501)
+    ]
+    assert len(result["dropped_files"]) == 2500
 
 
 def test_a_terminal_sees_progress():

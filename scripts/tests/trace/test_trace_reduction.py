@@ -21,8 +21,11 @@ from trace_support import (
 )
 
 from command import run_json
-from pg_dropcheck.trace import histories
+from pg_dropcheck.errors import InputError
+from pg_dropcheck.trace import block_histories, histories
+from pg_dropcheck.trace.entries import entries_of
 from pg_dropcheck.trace.first_replay import check_first_replay
+from pg_dropcheck.waldump import RelFile, read_dump
 
 BUFFERS = 320  # a threshold of 10 blocks, which the random relations straddle
 GLOBALS = [CHECKPOINT, CHECKPOINT, ("Database", "DROP dir 1663/9"), ("Tablespace", "DROP 77"), None]
@@ -91,6 +94,49 @@ def test_reduced_and_whole_histories_agree(seed, pg, design):
     assert expected.hazards
     assert expected.rejections
     assert results(check_first_replay(reduced, settings)) == results(expected)
+
+
+@pytest.mark.parametrize("room", [10**6, 40])
+@pytest.mark.parametrize("seed", range(3))
+def test_it_makes_no_difference_how_often_the_rows_are_reduced(seed, room, monkeypatch):
+    monkeypatch.setattr(block_histories, "MOST_REFERENCES", room)
+
+    def made():
+        wal = wal_of(random_wal(seed))
+        restarts = block_histories.read_for_restarts(wal)
+        assert bool(restarts.cut_short) == (room == 40)
+        of_blocks = [(name, make()) for each in restarts.owners.values() for name, make in each]
+        return dict(wal.histories), sorted(of_blocks), sorted(restarts.cut_short)
+
+    at_the_end = made()
+    monkeypatch.setattr(histories, "_ROWS_BETWEEN_REDUCTIONS", 1)
+    assert made() == at_the_end
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_relations_are_alike_just_if_their_entries_are(seed):
+    records = [STANDBY_RECORD]
+    rng = random.Random(seed)
+    for number in range(1, 200):
+        for record in (create(number), image(number, rng.randrange(2)), drop(number)):
+            records += [record, *(rng.choice(GLOBALS) for _ in range(rng.random() < 0.1))]
+    found = wal_of(text_of([*records, ("Database", "DROP dir 1663/5")])).histories
+    assert 10 < len(found.alike) == len({each.entries for each in found.alike}) < 150
+    assert {rel: each.entries for each in found.alike for rel in each.rels} == {
+        rel: entries_of(history) for rel, history in found.items()
+    }
+
+
+def test_a_second_reading_stops_where_the_first_did(tmp_path):
+    path, rel = tmp_path / "wal.txt", RelFile(1663, 5, 1)
+    records = [image(1, block) for block in range(40)]
+    path.write_text(text_of(records[:20]))
+    wal = histories.read_wal(read_dump(path))
+    path.write_text(text_of(records))
+    assert [entry.block for _, entry in histories.read_whole(wal, {rel})[rel]] == list(range(20))
+    path.write_text(text_of(records[:10]))
+    with pytest.raises(InputError, match="changed while it was read"):
+        histories.read_whole(wal, {rel})
 
 
 def hazards_of(records, **settings):
