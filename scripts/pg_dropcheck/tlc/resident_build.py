@@ -73,7 +73,7 @@ class Build:
 
     @property
     def class_path(self) -> str:
-        """Ours comes first, since it replaces two of TLC's classes."""
+        """Ours comes first, since it replaces some of TLC's classes."""
         return f"{self.jar}{os.pathsep}{self.tlc_jar}"
 
     def command(self, job: TlcJob, directory: Path, *flags: str) -> list[str]:
