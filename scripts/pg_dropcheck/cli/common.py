@@ -44,7 +44,7 @@ def print_json(document: dict[str, Any]) -> None:
     for key, value in document.items():
         write(f"{separator}\n  {json.dumps(key)}: ")
         if isinstance(value, list) and len(value) > _LONGEST_INDENTED_LIST:
-            items, separator = map(json.dumps, value), "["
+            items, separator = map(json.JSONEncoder(check_circular=False).encode, value), "["
             while lines := ",\n    ".join(islice(items, _LONGEST_INDENTED_LIST)):
                 write(f"{separator}\n    {lines}")
                 separator = ","

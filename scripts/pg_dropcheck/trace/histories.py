@@ -90,6 +90,9 @@ class Histories(Mapping[RelFile, list[Placed]]):
             groups[key].append(rel)
         return list(groups.values())
 
+    def count_distinct(self) -> int:
+        return len(set(self._keys()))
+
     def _keys(self) -> Iterator[tuple[bytes, int]]:
         rows, global_entries, numbers = self._rows, self._global_entries, dict[History, int]()
 
@@ -206,17 +209,17 @@ def read_wal(
         for item in dump.in_runs(on_progress):
             inventory.add(item, dump)
             if builder.add(item) and len(histories := builder.so_far()) > relations_at_next_count:
-                _refuse_too_many(dump, histories)
+                if histories.count_distinct() > MOST_HISTORIES:
+                    raise _too_many(dump, histories)
                 relations_at_next_count = 4 * len(histories)
-    _refuse_too_many(dump, histories := builder.finish())
+    if len((histories := builder.finish()).groups) > MOST_HISTORIES:
+        raise _too_many(dump, histories)
     return Wal(dump, inventory, histories, reduce)
 
 
-def _refuse_too_many(dump: Dump, histories: Histories) -> None:
-    if len(histories.groups) <= MOST_HISTORIES:
-        return
+def _too_many(dump: Dump, histories: Histories) -> InputError:
     ends = sorted(histories[rels[0]][-1].place.lsn for rels in histories.groups)
-    raise InputError(
+    return InputError(
         f"{dump.name} passes the limit of {MOST_HISTORIES:,} distinct relation histories, in the "
         f"records from {format_lsn(dump.start)} to {format_lsn(ends[MOST_HISTORIES])}. "
         "Dump that range in two halves, and the rest apart."

@@ -32,16 +32,16 @@ def as_json(result: Result) -> dict[str, Any]:
         ],
         "drops": [
             {
-                "lsn": format_lsn(decision.removal.place.lsn),
-                "kind": decision.removal.kind,
-                "path": decision.path,
-                "reason": decision.reason,
-                "causes": list(decision.causes),
-                "line": decision.removal.place.line,
-                "cut": decision.removal.cut,
-                "relations": [inventory.path_of(rel) for rel in decision.removal.rels],
+                "lsn": format_lsn(lsn),
+                "kind": kind,
+                "path": path,
+                "reason": reason,
+                "causes": list(causes),
+                "line": line,
+                "cut": cut,
+                "relations": list(map(inventory.path_of, rels)),
             }
-            for decision in replay.decisions
+            for ((line, lsn), kind, rels, _, cut, _), path, causes, reason in replay.decisions
         ],
         "hazards": [_hazard(hazard) for hazard in result.hazards],
         "restarts": result.restarts

@@ -1,6 +1,7 @@
 """The entries of particular relations as rows of an array, since a long dump has millions."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Codes:
     def relations(self, codes: Integers) -> Iterator[RelFile]:
         directories = np.array(self.directories, np.int64).reshape(-1, 2)[codes >> NUMBER_BITS]
         fields = zip(*directories.T.tolist(), (codes & _NUMBER_MASK).tolist(), strict=True)
-        return map(RelFile._make, fields)
+        return map(partial(tuple.__new__, RelFile), fields)  # in half the time that _make() takes
 
 
 class RowCollector:

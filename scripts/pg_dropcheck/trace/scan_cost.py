@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from pg_dropcheck.trace.drop_paths import Cause, Decision
 from pg_dropcheck.trace.first_replay import FirstReplay
@@ -31,6 +32,9 @@ _ADVICE = {
 }
 _SMALLER_POOL = "Halve shared_buffers on the standby, since a scan's cost follows it."
 _REMEDIES_BY_CAUSE = 3
+
+# By path and causes.
+_Outcomes = Counter[tuple[str, tuple[Cause, ...]]]
 
 
 @dataclass(frozen=True)
@@ -66,20 +70,24 @@ def estimate_cost(
     replay: FirstReplay, nanoseconds: float = DEFAULT_NANOSECONDS, stock: FirstReplay | None = None
 ) -> ScanCost:
     decisions, dump = replay.decisions, replay.wal.dump
-    paths = Counter(decision.path for decision in decisions)
-    causes = {path: _ranked(decisions, path) for path in ("full", "fast", "unknown")}
+    paths = Counter(map(attrgetter("path"), decisions))
+    outcomes: _Outcomes = Counter(map(attrgetter("path", "causes"), decisions))
+    causes = {path: _ranked(outcomes, path) for path in ("full", "fast", "unknown")}
     scan = replay.server.buffers * nanoseconds / 1e9
     least, most = paths["full"] * scan, (paths["full"] + paths["unknown"]) * scan
     times = dump.time_span
     span = (times[1] - times[0]).total_seconds() if times else None
     conclusion, may_matter = _conclusion(least, most, span, replay.verdict)
-    scans = [set(decision.causes) for decision in decisions if decision.path == "full"]
     remedies = [
         Remedy(_ADVICE[cause], number * scan)
         for cause, number in causes["full"]
         if cause in _ADVICE
     ][:_REMEDIES_BY_CAUSE]
-    unmeasured = sum(bool(each) and each.issubset(_UNMEASURED) for each in scans)
+    unmeasured = sum(
+        number
+        for (path, own), number in outcomes.items()
+        if path == "full" and own and set(own).issubset(_UNMEASURED)
+    )
     if stock is None and unmeasured:
         remedies.append(Remedy(_MEASURE, unmeasured * scan))
     remedies.append(Remedy(_SMALLER_POOL, least / 2))
@@ -91,7 +99,7 @@ def estimate_cost(
         most_seconds=most,
         span_seconds=span,
         conclusion=conclusion,
-        remedies=remedies if may_matter and scans else [],
+        remedies=remedies if may_matter and paths["full"] else [],
         saved_scans=None if stock is None else _saved(stock.decisions, decisions),
     )
 
@@ -104,9 +112,12 @@ def duration(seconds: float) -> str:
     return f"{seconds:.1f} s" if seconds >= 1 else f"{seconds * 1000:.3g} ms"
 
 
-def _ranked(decisions: Sequence[Decision], path: str) -> list[tuple[Cause, int]]:
-    firsts = (cause for item in decisions if item.path == path for cause in item.causes[:1])
-    return Counter(firsts).most_common()
+def _ranked(outcomes: _Outcomes, path: str) -> list[tuple[Cause, int]]:
+    firsts: Counter[Cause] = Counter()
+    for (own_path, causes), number in outcomes.items():
+        if own_path == path and causes:
+            firsts[causes[0]] += number
+    return firsts.most_common()
 
 
 def _saved(stock: Sequence[Decision], designed: Sequence[Decision]) -> int:
