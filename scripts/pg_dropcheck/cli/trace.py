@@ -1,5 +1,6 @@
 """`pg_dropcheck trace`."""
 
+import gc
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -38,6 +39,7 @@ from pg_dropcheck.waldump import WalDirectory, parse_lsn
 
 _LARGE_BLOCK_BYTES = 16 << 20
 _SECONDS_BETWEEN_NOTES = 10
+_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 
 def trace(
@@ -103,6 +105,8 @@ def trace(
     sources = _sources(files, WalDirectory("", _lsn(start), _lsn(end), timeline, bindir))
     # Once it has freed a large block, malloc keeps the reader's buffers, and maps none anew.
     bytes(_LARGE_BLOCK_BYTES)
+    # Each dropped file leaves a few objects, and none of them is in a cycle.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with status_line(_SECONDS_BETWEEN_NOTES) as show, reusing_results():
         if recordings:
             result = trace_recording(load_recording(recordings[0]), options, show)

@@ -18,7 +18,16 @@ from pg_dropcheck.trace.global_entries import AllGlobalEntries, GlobalEntries
 from pg_dropcheck.trace.inventory import Inventory
 from pg_dropcheck.trace.large_blocks import loses_maps
 from pg_dropcheck.trace.reduction import Stretches
-from pg_dropcheck.trace.rows import NUMBER_BITS, ROW, Codes, RowCollector, Rows, changes, spread
+from pg_dropcheck.trace.rows import (
+    NUMBER_BITS,
+    ROW,
+    Codes,
+    RowCollector,
+    Rows,
+    changes,
+    joined,
+    spread,
+)
 from pg_dropcheck.waldump import Dump, Record, RelFile, format_lsn
 from pg_dropcheck.waldump.normalize import Integers
 from pg_dropcheck.waldump.runs import Run
@@ -186,7 +195,7 @@ class HistoryBuilder:
         rows = self._collector.take()
         if self._only is not None:
             rows = rows.compress(np.isin(rows["relation"], self._only))
-        rows = np.concatenate([self._kept, rows])
+        rows = joined(self._kept, rows)
         rows = rows.take(rows["relation"].argsort(kind="stable"))
         stretches = Stretches(rows, self._codes, self._global_entries)
         # A commit may list a file twice, and its template does not show that.

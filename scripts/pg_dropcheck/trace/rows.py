@@ -92,7 +92,7 @@ class RowCollector:
     def take(self) -> Rows:
         """The rows since the last call, in the dump's order."""
         self._expand_runs()
-        rows = np.concatenate([np.array(self._decoded, ROW), *self._collected])
+        rows = joined(np.array(self._decoded, ROW), *self._collected)
         self._decoded, self._collected, self._collected_count = [], [], 0
         return rows.take(rows["order"].argsort(kind="stable"))
 
@@ -133,6 +133,11 @@ class RowCollector:
             steps = np.array(self._steps, np.int64).reshape(-1, 3)
             self._arrays = np.array(self._first_steps), steps.T.copy()
         return self._arrays
+
+
+def joined(*parts: Rows) -> Rows:
+    """As bytes, since numpy would copy each field on its own."""
+    return np.concatenate([part.view(np.uint8) for part in parts]).view(ROW)
 
 
 def spread(counts: Integers) -> tuple[Integers, Integers]:

@@ -62,7 +62,8 @@ def normalize(batch: bytes, lsn_width: int) -> Normalized:
     text |= np.multiply(kept, _KEEP, out=kept)
     text[offsets] = _PARAMETER
     templates = text.tobytes().translate(None, _LEFT_OUT).split(b"\n")
-    return Normalized(templates[:-1], starts, follows, lsns, first_parameters, parameters, offsets)
+    del templates[-1]
+    return Normalized(templates, starts, follows, lsns, first_parameters, parameters, offsets)
 
 
 def _at_each_byte(text: _Bytes, kind: str) -> NDArray[Any]:
