@@ -150,7 +150,7 @@ class _Following:
         # The mark goes on the relation's first row, which always stays.
         first_rows = rows["relation"].searchsorted(rows["relation"][is_turned_away])
         rows["role"][first_rows] |= _TURNED_AWAY
-        return rows.compress(is_extreme | (is_end & is_followed))
+        return stretches.without_like_parts(is_extreme | (is_end & is_followed))
 
 
 def _begun_before(order: int, stretches: Stretches, references: Flags) -> Flags:

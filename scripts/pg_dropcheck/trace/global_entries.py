@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pg_dropcheck.trace.entries import (
     GAP,
@@ -54,6 +55,12 @@ class GlobalEntries:
     def positions(self, orders: Integers) -> Integers:
         """A record's global entry comes before its own."""
         return np.searchsorted(np.array(self._orders, np.int64), orders, side="right")
+
+    def parts(self, orders: Integers) -> tuple[Integers, NDArray[np.bool_]]:
+        """How many gaps come before each, and whether a database's record has as many."""
+        gaps = np.array(self._of_entry.get(GAP, []), np.int64)
+        parts = np.array(self._orders, np.int64)[gaps].searchsorted(orders, side="right")
+        return parts, np.isin(parts, gaps.searchsorted(list(self._database_events)))
 
     def between(self, first: int, end: int, rel: RelFile) -> list[Placed]:
         named = self._naming(rel, first, end)

@@ -150,7 +150,7 @@ class Wal:
 
 
 def _extremes(stretches: Stretches) -> Rows:
-    return stretches.rows.compress(stretches.extremes())
+    return stretches.without_like_parts(stretches.extremes())
 
 
 class HistoryBuilder:

@@ -5,6 +5,10 @@ It works between barriers, which are all entries other than references and map u
 - Of the references of one fork and access, only the first and the highest stay.
 - A plain read goes if an image or an initialisation has reached its block.
 
+A gap makes the spec forget the files, and a filtered dump has one at almost every record. Between
+two gaps, a relation may have nothing but references and map updates. Such a part goes if an earlier
+one had the same sorts of entry.
+
 That settles every path. It settles that a relation has no hazard only while its cached sizes are
 right, which is for the spec to say. `read_whole` gives the others their references back.
 
@@ -67,6 +71,21 @@ class Stretches:
             rising = members[changes(np.maximum.accumulate(heights[members]))]
             kept[rising[ends_of_groups(changes(self.numbers[rising]))]] = True
         return kept
+
+    def without_like_parts(self, kept: Flags) -> Rows:
+        """The kept rows, less the parts between gaps that say nothing new."""
+        rows = self.rows.compress(kept)
+        parts, has_database_record = self._global_entries.parts(rows["order"])
+        starts = np.flatnonzero(changes(rows["relation"], parts))
+        relations = rows["relation"][starts]
+        sorts = np.bitwise_or.reduceat(1 << rows["sort"].astype(np.int64), starts)
+        stays = np.logical_or.reduceat(self.is_barrier[kept] | has_database_record, starts)
+        # The first part has no gap before it, and the last may yet grow.
+        stays |= ends_of_groups(changes(relations))
+        others = np.flatnonzero(~stays)
+        others = others[np.lexsort([sorts[others], relations[others]])]
+        stays[others[changes(sorts[others], relations[others])]] = True
+        return rows.compress(np.repeat(stays, np.diff(starts, append=len(rows))))
 
     def _reached_reads(self, fork: str, heights: Integers) -> Integers:
         extends = self.where(lambda sort: sort.fork == fork and sort.how in _EXTENDING)

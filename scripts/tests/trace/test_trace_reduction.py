@@ -170,6 +170,29 @@ def test_an_invalid_page_before_a_rejected_read_is_found():
     assert hazards_of(records) == [("base/5/1", 6, "NoReplayError")]
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_parts_between_gaps_that_are_alike_have_no_result_of_their_own(seed):
+    rng, records = random.Random(seed), [STANDBY_RECORD]
+    for number in range(1, 15):
+        for record in [*life(number, rng), drop(number)]:
+            records.append(record)
+            while rng.random() < 0.15:
+                strays = [rng.choice([read, image])(number, rng.randrange(9)) for _ in range(5)]
+                records += [None, *(each for stray in strays for each in (stray, None))]
+                records += rng.choices([*GLOBALS, ("Database", "DROP dir 1663/5")], k=1)
+    text, settings = text_of(records), server("18.1", buffers=BUFFERS)
+    expected = check_first_replay(wal_of(text, reduce=False), settings)
+    assert expected.rejections
+    assert results(check_first_replay(wal_of(text), settings)) == results(expected)
+
+
+def test_a_gap_at_every_record_leaves_a_short_history():
+    filtered = [each for block in range(2000) for each in (insert(1, block), None)]
+    wal = wal_of(text_of([create(1), *filtered, drop(1)]))
+    assert max(map(len, wal.histories.values())) < 15
+    assert max(map(len, block_histories.read_for_restarts(wal).owners)) < 15
+
+
 def design_that_caches_zero(tmp_path, hook):
     path = tmp_path / "careless.toml"
     path.write_text(f'summary = "Trusts a zero"\n[[{hook}]]\ndo = "cache-zero"\n')
