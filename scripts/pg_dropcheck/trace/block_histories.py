@@ -135,15 +135,15 @@ class _Following:
         members = np.flatnonzero(is_removed)
         keys = [rows["block"][members], rows["sort"][members], stretches.numbers[members]]
         order = np.lexsort(keys)
-        members, starts = members[order], changes(*(key[order] for key in keys))
+        ends = members[order][ends_of_groups(changes(*(key[order] for key in keys)))]
 
         is_followed, is_extreme = is_removed, stretches.extremes()
-        if self._full_at is None and len(firsts := members[starts]) > MOST_REFERENCES:
-            self._full_at = np.sort(rows["order"][firsts])[MOST_REFERENCES]
+        if self._full_at is None and len(ends) > MOST_REFERENCES:
+            self._full_at = np.sort(rows["order"][ends])[MOST_REFERENCES]
         if self._full_at is not None:
             is_followed = _begun_before(self._full_at, stretches, is_removed)
         is_end = np.zeros(len(rows), np.bool_)
-        is_end[members[ends_of_groups(starts)]] = True
+        is_end[ends] = True
         was_turned_away = rows["role"] & _TURNED_AWAY > 0
         is_turned_away = (is_removed & ~is_followed) | was_turned_away
         rows["role"] = _OF_ITS_BLOCK * ~is_extreme + _FOLLOWED * is_followed
@@ -156,11 +156,12 @@ class _Following:
 def _begun_before(order: int, stretches: Stretches, references: Flags) -> Flags:
     """Those to a block that has one before this record. Another may have lost its earlier ones."""
     members = np.flatnonzero(references)
-    rows, forks = stretches.rows.take(members), stretches.of_sorts(_fork_number)[members]
-    ranks = np.lexsort([rows["block"], forks, rows["relation"]])
-    starts = changes(rows["block"][ranks], forks[ranks], rows["relation"][ranks])
+    rows, forks = stretches.rows, stretches.of_sorts(_fork_number)
+    keys = rows["block"], forks, rows["relation"]
+    members = members[np.lexsort([key[members] for key in keys])]
+    starts = changes(*(key[members] for key in keys))
     begun = np.zeros_like(references)
-    begun[members[ranks]] = (rows["order"][ranks][starts] < order)[np.cumsum(starts) - 1]
+    begun[members] = (rows["order"][members[starts]] < order)[np.cumsum(starts) - 1]
     return begun
 
 

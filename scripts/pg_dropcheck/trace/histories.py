@@ -71,8 +71,8 @@ class Histories(Mapping[RelFile, list[Placed]]):
         """That of a global entry is 0."""
         own, position = self._rows_of(rel), 0
         sorts, global_entries = self._codes.sorts, self._global_entries
-        for row, now in zip(self._rows[own].tolist(), self._positions[own].tolist(), strict=True):
-            _, line, _, block, lsn, sort, role = row
+        for index, now in enumerate(self._positions[own].data, own.start):
+            _, line, _, block, lsn, sort, role = self._rows.item(index)
             if position < now:
                 yield from ((placed, 0) for placed in global_entries.between(position, now, rel))
             entry = sorts[sort]._replace(block=block) if block else sorts[sort]
@@ -85,7 +85,7 @@ class Histories(Mapping[RelFile, list[Placed]]):
         index = self._relations.searchsorted(code)
         if index == len(self) or self._relations[index] != code:
             raise KeyError(rel)
-        return slice(self._starts[index], self._ends[index])
+        return slice(self._starts.item(index), self._ends.item(index))
 
     @cached_property
     def alike(self) -> list[Alike]:
@@ -179,8 +179,8 @@ class HistoryBuilder:
         else:
             self._collector.add_record(self._order, item)
             self._order += 1
-        # Waiting for as many as are kept makes the whole time linear.
-        if is_due := len(self._collector) > max(_ROWS_BETWEEN_REDUCTIONS, len(self._kept)):
+        # Waiting for half as many as are kept makes the whole time linear.
+        if is_due := len(self._collector) > max(_ROWS_BETWEEN_REDUCTIONS, len(self._kept) // 2):
             self._reduce()
         return is_due
 

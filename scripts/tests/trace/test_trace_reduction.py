@@ -96,21 +96,29 @@ def test_reduced_and_whole_histories_agree(seed, pg, design):
     assert results(check_first_replay(reduced, settings)) == results(expected)
 
 
-@pytest.mark.parametrize("room", [10**6, 40])
+def all_histories(seed):
+    wal = wal_of(random_wal(seed))
+    restarts = block_histories.read_for_restarts(wal)
+    of_blocks = [(name, make()) for each in restarts.owners.values() for name, make in each]
+    return dict(wal.histories), sorted(of_blocks), restarts.cut_short
+
+
 @pytest.mark.parametrize("seed", range(3))
-def test_it_makes_no_difference_how_often_the_rows_are_reduced(seed, room, monkeypatch):
-    monkeypatch.setattr(block_histories, "MOST_REFERENCES", room)
-
-    def made():
-        wal = wal_of(random_wal(seed))
-        restarts = block_histories.read_for_restarts(wal)
-        assert bool(restarts.cut_short) == (room == 40)
-        of_blocks = [(name, make()) for each in restarts.owners.values() for name, make in each]
-        return dict(wal.histories), sorted(of_blocks), sorted(restarts.cut_short)
-
-    at_the_end = made()
+def test_it_makes_no_difference_how_often_the_rows_are_reduced(seed, monkeypatch):
+    at_the_end = all_histories(seed)
     monkeypatch.setattr(histories, "_ROWS_BETWEEN_REDUCTIONS", 1)
-    assert made() == at_the_end
+    assert all_histories(seed) == at_the_end
+
+
+@pytest.mark.parametrize("rows", [1, 10**6])
+def test_each_relation_that_loses_a_block_for_want_of_room_is_named(rows, monkeypatch):
+    _, expected, _ = all_histories(1)
+    monkeypatch.setattr(histories, "_ROWS_BETWEEN_REDUCTIONS", rows)
+    monkeypatch.setattr(block_histories, "MOST_REFERENCES", 40)
+    _, found, cut_short = all_histories(1)
+    assert len(found) < len(expected)
+    whole = [each for each in found if each[0] not in cut_short]
+    assert whole == [each for each in expected if each[0] not in cut_short] != []
 
 
 @pytest.mark.parametrize("seed", range(3))
