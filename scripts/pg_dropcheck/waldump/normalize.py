@@ -60,6 +60,7 @@ def normalize(batch: bytes, lsn_width: int) -> Normalized:
     follows[np.searchsorted(ends, offsets[digits > _MOST_DIGITS])] = False
 
     text |= np.multiply(kept, _KEEP, out=kept)
+    _keep_two_bytes(text, offsets + digits)
     text[offsets] = _PARAMETER
     templates = text.tobytes().translate(None, _LEFT_OUT).split(b"\n")
     del templates[-1]
@@ -83,6 +84,7 @@ def _chain(
     lsns = _hexadecimals(high) << 32 | _hexadecimals(low)
     # An indented line, or a long name, moves the LSNs out of these columns.
     follows = is_long & (text[lsn_at - 2] == ord(":")) & (text[lsn_at + lsn_width] == ord(","))
+    follows &= text[starts + _SLASH] == ord("/")
     follows[1:] &= is_long[:-1] & (lsns[1:] > lsns[:-1])
     follows[1:] &= (prev_high[1:] == high[:-1]) & (prev_low[1:] == low[:-1])
     follows[0] = False
@@ -141,6 +143,14 @@ def _after(bits: _Words) -> _Words:
     moved = bits << 1
     moved[1:] |= bits[:-1] >> 63
     return moved
+
+
+def _keep_two_bytes(text: _Bytes, offsets: Integers) -> None:
+    """Within the line. After a parameter, they show whether its digits were split."""
+    for _ in range(2):
+        offsets = offsets[text[offsets] != ord("\n")]
+        text[offsets] |= _KEEP
+        offsets = offsets + 1
 
 
 def _decimals(text: _Bytes, offsets: Integers) -> tuple[Integers, Integers]:

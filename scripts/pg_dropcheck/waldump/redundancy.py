@@ -7,6 +7,7 @@ A property test holds the result to that of decoding every line.
 
 import re
 from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
 from itertools import count, repeat
 from operator import gt
 
@@ -62,7 +63,9 @@ class RedundancyFilter:
             # It must have been read from that one line.
             and record.text.encode() == batch.line(index).strip()
         ):
-            self._add(templates[index], _with_positions(batch, index))
+            # One that only the reader of pastes could mend stands for no other.
+            with suppress(UnreadableError):
+                self._add(templates[index], _with_positions(batch, index))
 
     def _add(self, template: bytes, record: Record) -> None:
         if depends_on_counts(record):
@@ -79,8 +82,9 @@ class RedundancyFilter:
             batch = self._take_batch(lines)
         first = number - batch.first_line
         end = self._next_stop(batch, first)
-        # A line counts only if the next shows that no more of its record follows.
-        if end > first and not batch.header(end):
+        # A line counts only if the next shows that no more of its record follows. No `prev`
+        # vouches for the last one's LSN.
+        if end > first and not (batch.header(end) and batch.header(end - 1)):
             end -= 1
         if end == first:
             return None

@@ -124,6 +124,11 @@ DAMAGE = [
     lambda text: text.replace("\n", "\n; rels: base/5/100\n"),
     lambda text: re.sub(r", (blkref #\d: rel \S+)", r"\n\t\1 fork main", text),
     lambda text: text[:120] + "\n",
+    lambda text: re.sub(r"(/\d)(\d+ blk)", r"\1,\2", text),
+    lambda text: re.sub(r"(blk \d)(\d)", r"\1 \2", text),
+    lambda text: text.replace("lsn: 1/00", "lsn: 1/0x"),
+    lambda text: re.sub(r"(blk \d+)", r"\1 ", text),
+    lambda text: text.replace("34/  ", "34/", 1).replace("tx: ", "tx:   "),
     lambda text: re.sub(r"blk \d+", "blk 12345678901", text),
     lambda text: re.sub(r"(?<=/)\d+(?= blk|$)", "", text),
 ]
