@@ -18,7 +18,7 @@ CONSTANTS
     Standby,
     \* "dump": the first replay. "recording": the standby's own story. "restart" or
     \* "backup": a second replay, over the files of any moment of the first. "any-start":
-    \* both, and any number of further restarts.
+    \* both, and any number of further restarts. "screen": see IsScreening.
     \* @type: Str;
     Source,
     \* Hazards count once the second replay has met these, in order; blocks aside.
@@ -63,7 +63,11 @@ AllHistories == Histories
 History      == AllHistories[h]
 Upcoming     == History[at + 1]
 
-SeeksRestarts == Source \in {"restart", "backup", "any-start"}
+\* Screening asks only whether "any-start" may find a hazard. It has all of those behaviours,
+\* in far fewer states, since it need not tell what each of them supposes.
+IsScreening   == Source = "screen"
+TriesAnyStart == Source = "any-start" \/ IsScreening
+SeeksRestarts == Source \in {"restart", "backup"} \/ TriesAnyStart
 Again         == pass.stoppedAt > 0
 
 \* After a crash, the WAL ends where the primary stopped.
@@ -224,7 +228,9 @@ MatchedAfter ==
 
 \* @type: ($node, $record, $node) => $pass;
 PassAfter(before, record, after) ==
-    LET moved   == [NoteDirty(pass, after, at + 1) EXCEPT
+    LET noted   == NoteDirty(pass, after, at + 1)
+        moved   == [noted EXCEPT
+                        !.skippedSince = IF Again THEN SkippedAfter(@, record, after, at + 1) ELSE @,
                         !.intact       = IntactAfter(@, record),
                         !.consistentAt = IF Upcoming.kind \in FlushingKinds THEN Max(@, at + 1) ELSE @]
         queried == Suppose(moved, "query", before # node /\ RemovesBuffers(Upcoming))
@@ -333,8 +339,13 @@ WithShortSegment(fork, size) ==
     IN  IF behind.from < behind.to THEN ForkInSegments(size, {behind}, fork.disk) ELSE fork
 
 \* Keeping the order of a long history's restarts would multiply its states by its redo points.
-\* So there a later restart may go back further than an earlier one.
-IsLong == Len(History) > LongestShortHistory
+\* So there, and in screening, a later restart may go back further than an earlier one.
+IsLong     == Len(History) > LongestShortHistory
+KeepsOrder == ~IsLong /\ ~IsScreening
+
+\* Only some entries cancel invalid pages or meet a query's buffers. Up to the next of them, a
+\* backup's end decides no more than where a PANIC comes, and screening takes the earliest.
+BackupEnd == IF IsScreening THEN LastRemoval(History, at) ELSE at
 
 \* The server stops with this main fork, and will start between these redo points. What a replay
 \* had to suppose goes into `earlier`, and so does not tell later states apart.
@@ -343,22 +354,26 @@ StopWith(main, oldest, newest, isBackup) ==
     /\ oldest <= newest
     /\ node' = Restarted([node EXCEPT !.rels[Rel]["main"] = main]) /\ at' = newest
     /\ pass' = [Suppose(pass, "backup", isBackup) EXCEPT
-                    !.isDown = TRUE, !.from = oldest, !.stoppedAt = at, !.dirtySince = 0,
+                    !.isDown = TRUE, !.from = oldest, !.stoppedAt = at,
+                    !.dirtySince = 0, !.skippedSince = 0,
                     !.guesses = @ \ {"query", "redo"},
                     !.earlier = IF Again THEN Append(@, <<pass.stoppedAt, pass.from, pass.guesses>>)
                                 ELSE @,
-                    !.consistentAt = IF isBackup \/ ~Standby THEN Max(@, at) ELSE @]
+                    !.consistentAt = Max(@, IF isBackup THEN BackupEnd ELSE IF Standby THEN 0 ELSE at)]
     /\ cause' = [f \in AllForks |-> "restart"] /\ account' = NoAccount
     /\ UNCHANGED <<h, open, short>>
+
+\* The entries that a restartpoint may have had behind it.
+Recorded == IF pass.skippedSince = 0 THEN at ELSE pass.skippedSince - 1
 
 \* A crashed primary starts from its last checkpoint, and writes none until it has recovered.
 Oldest ==
     IF ~Standby THEN IF Again THEN pass.from ELSE LastRedoPoint(History, at)
-    ELSE Max(OldestStart(History, at), IF IsLong THEN 0 ELSE pass.from)
+    ELSE Max(OldestStart(History, Min(at, Recorded + 1)), IF KeepsOrder THEN pass.from ELSE 0)
 
 Newest(byRestartpoint) ==
     IF Again /\ ~Standby THEN pass.from
-    ELSE Max(pass.from, NewestStart(History, at, pass.dirtySince, byRestartpoint))
+    ELSE Max(pass.from, NewestStart(History, Recorded, pass.dirtySince, byRestartpoint))
 
 \* A backup copies the primary's file, which may have a page that no record tells of.
 EndBackup ==
@@ -375,11 +390,13 @@ EndBackup ==
                                  Min(Newest(FALSE), then[1] - 1), TRUE)
 
 \* The first replay met no invalid page, or its files were not resolved as they were.
+\* A standby may also stop while it recovers from a backup. Its backup_label is gone by then, so it
+\* starts at its last restartpoint like any other. pg_control still has it wait for the backup's end.
 Stop ==
     /\ ~short /\ at > pass.from
-    /\ IF Again THEN Source = "any-start" /\ "backup" \notin pass.guesses ELSE ~HasInvalidPages(node)
+    /\ IF Again THEN TriesAnyStart ELSE ~HasInvalidPages(node)
     /\ \/ Source # "backup" /\ StopWith(node.rels[Rel]["main"], Oldest, Newest(Standby), FALSE)
-       \/ ~Again /\ (Source = "backup" \/ (Source = "any-start" /\ Standby)) = TRUE /\ EndBackup
+       \/ ~Again /\ (Source = "backup" \/ (TriesAnyStart /\ Standby)) = TRUE /\ EndBackup
 
 \* The database records whose effects the files have, and whether minRecoveryPoint is past each.
 DatabasesDone ==
@@ -418,11 +435,25 @@ Run ==
 
 Next == IF pass.isDown THEN Start ELSE Run
 
-\* Replays that come to the same state go on alike, so one stands for all.
+\* No step depends on the guesses.
+GuessesToTell == IF IsScreening THEN {} ELSE pass.guesses
+
+\* Whether this replay's redo point decides where the next may start. Even without an order, it
+\* does so until a restartpoint can have reached it.
+FromMatters ==
+    /\ TriesAnyStart /\ at # Finished
+    /\ ~KeepsOrder => pass.from > NewestStart(History, Recorded, pass.dirtySince, TRUE)
+
+\* Replays that come to the same state go on alike, so one stands for all. Where no path is
+\* reported, only Resolve reads a cause.
 View ==
-    <<h, at, node, account, open, cause, short, Len(pass.matched),
+    <<h, at, node, account, open, short,
+      [f \in AllForks |-> IF ~SeeksRestarts \/ (f \in open /\ cause[f] \in {"start", "gap"})
+                          THEN cause[f] ELSE ""],
+      Len(pass.matched),
       IF pass.isDown THEN DatabasesDone ELSE {},
-      [pass EXCEPT !.from = IF pass.isDown \/ (Source = "any-start" /\ ~IsLong) THEN @ ELSE 0,
+      [pass EXCEPT !.from = IF pass.isDown \/ FromMatters THEN @ ELSE 0,
+                   !.guesses = GuessesToTell,
                    !.stoppedAt = Min(@, 1), !.earlier = <<>>, !.matched = <<>>]>>
 
 Spec == Init /\ [][Next]_vars

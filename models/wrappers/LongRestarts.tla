@@ -4,7 +4,7 @@
 (* files, and a replay after each would take quadratic time. So a round    *)
 (* only prints its stops, and the next is given those that are needed.     *)
 (***************************************************************************)
-EXTENDS Trace
+EXTENDS Trace, FiniteSets
 
 \* Each has a history, the oldest and the newest redo point, consistentAt, stoppedAt, the earlier
 \* restarts and what Left printed. There are none in the first round.
@@ -25,12 +25,17 @@ RoundInit ==
 \* All that a start depends on, apart from its redo point and consistentAt.
 Text(value) == ToString(value)
 Left ==
-    Text([node |-> node, open |-> open, intact |-> pass.intact, guesses |-> pass.guesses,
+    Text([node |-> node, open |-> open, intact |-> pass.intact, guesses |-> GuessesToTell,
           databases |-> DatabasesDone])
+
+\* Stops that leave the same files differ in consistentAt. On a standby, screening has a value of
+\* that for each removal, and with few of them the rounds would cost more than they save.
+Removals(history) == Cardinality({i \in DOMAIN history : EndsPages(history[i])})
+NeedsRounds == IsLong /\ (IsScreening /\ Standby => 10 * Removals(History) > LongestShortHistory)
 
 RoundNext ==
     /\ isGiven' = FALSE
-    /\ IF pass.isDown /\ IsLong /\ ~isGiven
+    /\ IF pass.isDown /\ NeedsRounds /\ ~isGiven
        THEN /\ PrintT(<<"stop", h, pass.from, at, pass.consistentAt, pass.stoppedAt, pass.earlier, Left>>)
             /\ Finish
        ELSE Next

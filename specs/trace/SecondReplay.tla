@@ -9,7 +9,8 @@ EXTENDS StartingFiles, RedoRules
 (*
   @typeAlias: pass = {
       isDown: Bool, from: Int, stoppedAt: Int, earlier: Seq(<<Int, Int, Set(Str)>>),
-      consistentAt: Int, dirtySince: Int, matched: Seq(Int), intact: Set($dir), guesses: Set(Str) };
+      consistentAt: Int, dirtySince: Int, skippedSince: Int, matched: Seq(Int), intact: Set($dir),
+      guesses: Set(Str) };
 *)
 \* @type: $pass;
 FirstPass ==
@@ -19,6 +20,7 @@ FirstPass ==
      earlier      |-> <<>>,   \* the stop, redo point and guesses of each restart before that
      consistentAt |-> 0,      \* minRecoveryPoint, a backup's end, or the end of a crash's WAL
      dirtySince   |-> 0,      \* the entry since which the watched block is unwritten
+     skippedSince |-> 0,      \* the checkpoint since which none could become a restartpoint
      matched      |-> <<>>,
      intact       |-> {SourceDirectory},
      guesses      |-> {}]     \* what was taken to be so, though the dump does not show it
@@ -58,8 +60,21 @@ NoteDirty(p, node, position) ==
         dirty == \E tag \in WatchedTags(node) : IsUnwritten(ForkOf(node, tag), tag.block)
     IN  [p EXCEPT !.dirtySince = IF ~dirty THEN 0 ELSE IF @ = 0 THEN position ELSE @]
 
+\* RecoveryRestartPoint() needs no consistency, but passes over a checkpoint while there are
+\* invalid pages.
+\* @type: (Int, $record, $node, Int) => Int;
+SkippedAfter(since, record, node, position) ==
+    IF record.kind # "checkpoint" THEN since
+    ELSE IF node.invalid = {} THEN 0 ELSE IF since = 0 THEN position ELSE since
+
 \* @type: (Seq($entry), Set(Str)) => Set(Int);
 PlacesOf(history, kinds) == {i \in DOMAIN history : history[i].kind \in kinds}
+
+\* @type: $entry => Bool;
+EndsPages(entry) == RemovesBuffers(entry) \/ HidesFiles(entry)
+
+\* @type: (Seq($entry), Int) => Int;
+LastRemoval(history, count) == Greatest({i \in DOMAIN history : i <= count /\ EndsPages(history[i])})
 
 \* The dump's start is taken for a redo point.
 \* @type: Seq($entry) => Set(Int);

@@ -37,7 +37,10 @@ def search_restarts(
     owners = histories.owners
 
     def under(rules: Server, tried: Iterable[History]) -> dict[History, Set[Violation]]:
-        found = validate(tried, rules, constants_for(wal, "any-start"), show)
+        # Most histories have no hazard, and it is much quicker to show only that.
+        screened = validate(tried, rules, constants_for(wal, "screen"), show)
+        suspects = (history for history, item in screened.items() if item.violations)
+        found = validate(suspects, rules, constants_for(wal, "any-start"), show)
         return {history: item.violations for history, item in found.items() if item.violations}
 
     show(f"TLC is trying restarts in {len(owners):,} histories")

@@ -1,6 +1,7 @@
 """`trace --restarts`, against what real servers did and on WAL made for each case."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
@@ -11,6 +12,7 @@ from trace_support import (
     checkpoint,
     create,
     drop,
+    hint,
     image,
     initialise,
     read,
@@ -161,6 +163,48 @@ def test_a_design_that_only_a_second_restart_breaks(mode, tmp_path):
     for hazard in result["hazards"]:
         stops = [*hazard["earlier_restarts"], hazard["restart"]]
         assert [each["stopped_after"] for each in stops] == [format_lsn(lsn_of(n)) for n in (3, 2)]
+
+
+def forgetful_design(directory, condition):
+    """A reference takes the main fork for empty, if its size is not cached and this is so."""
+    design = directory / "Mutant.tla"
+    design.write_text(
+        "---- MODULE Mutant ----\nEXTENDS SizeCache\n"
+        'OnReference(rel, named) == OnForks(rel, {"main"}, LAMBDA fork :\n'
+        f"    IF ~IsCached(fork) /\\ {condition} THEN CacheZero(fork) ELSE fork)\n====\n"
+    )
+    return design
+
+
+def test_a_design_that_only_a_restart_after_a_backup_breaks(tmp_path):
+    """Only a backup gives the table a second page, and only a second replay its map three."""
+    design = forgetful_design(tmp_path, 'fork.size = 2 /\\ rel["vm"].size = 3')
+    records = [STANDBY_RECORD, create(1), image(1, 4, "vm"), checkpoint(3)]
+    records += [initialise(1, 0), image(1, 2, "vm"), truncate(1, 0, flags=2)]
+    arguments = ("trace", "-", "--restarts", "--design", design)
+    status, result = run_json(*arguments, stdin=text_of(records))
+    assert status == 1
+    for hazard in result["hazards"]:
+        assert "backup" in hazard["rests_on"]
+        stops = [*hazard["earlier_restarts"], hazard["restart"]]
+        assert [each["stopped_after"] for each in stops] == [format_lsn(lsn_of(n)) for n in (6, 5)]
+    text = " ".join(run(*arguments, stdin=text_of(records)).stdout.split())
+    assert re.search("It happens if a base backup ends .* Then the standby stops uncleanly", text)
+
+
+def test_no_restartpoint_passes_an_invalid_page(tmp_path):
+    """Only a replay of the first records gives the emptied table three pages, and a plain read
+    among them finds no page. Only a later start at the checkpoint meets the map first."""
+    design = forgetful_design(tmp_path, 'fork.size = 3 /\\ named = {"vm"}')
+
+    def hazards(access):
+        records = [STANDBY_RECORD, create(1), initialise(1, 4), checkpoint(3)]
+        records += [access(1, 4), initialise(1, 2), checkpoint(6), image(1, 0, "vm")]
+        records += [image(1, 0), truncate(1, 0, flags=1)]
+        return searched(records, pg="16.4", design=str(design)).hazards
+
+    assert hazards(hint)
+    assert not hazards(read)
 
 
 def test_a_hazard_is_found_in_the_middle_of_a_long_history():
