@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from trace_workloads import RELEASE, drops, mixed, refills, write_wal
+from trace_workloads import RELEASE, Workload, appends, drops, mixed, refills, write_wal
 
 from pg_dropcheck.tlc.cache import VARIABLE as REUSE_RESULTS
 from pg_dropcheck.tools.postgres import install_release
@@ -26,7 +26,8 @@ from pg_dropcheck.waldump import format_lsn
 
 RUN = Path(__file__).resolve().parents[1] / "run"
 SHORT_DUMP = RUN.parents[1] / "traces" / "dumps" / "18-vacuum-drop.waldump"
-CYCLES = [200, 800]
+# Each of these has one table with a long history.
+GROWTH_SIZES: dict[Workload, list[int]] = {refills: [200, 800], appends: [25, 100]}
 _SECONDS_BETWEEN_SAMPLES = 0.1
 
 
@@ -89,15 +90,22 @@ def short_dump(directory: Path) -> None:
         print(f"{' '.join([SHORT_DUMP.name, *flags])}: {cost.seconds:.1f} s")
 
 
-def growth(directory: Path) -> None:
-    """One table that is filled and truncated again and again has a single long history."""
-    start, *ends = write_wal(refills, directory, CYCLES)
+def growth(directory: Path, workload: Workload, sizes: list[int]) -> None:
+    """Four times the size may take four times as long, and no more."""
+    marks = write_wal(workload, directory, sizes)
+    # A table of `appends` is dropped, so each size has one of its own.
+    starts = marks[:-1] if workload is appends else marks[:1] * len(sizes)
     seconds, dump = [], directory / "wal.txt"
-    for cycles, end in zip(CYCLES, ends, strict=True):
+    for size, start, end in zip(sizes, starts, marks[1:], strict=True):
         span = ["-p", str(directory / "pg_wal"), "-s", format_lsn(start), "-e", format_lsn(end)]
         measure([install_release(RELEASE).program("pg_waldump"), *span], dump)
-        seconds.append(measure([RUN, "trace", dump, "--restarts"], directory / "out.txt").seconds)
-        print(f"{cycles} refills: --restarts {seconds[-1]:.1f} s, {seconds[-1] / seconds[0]:.1f}x")
+        cost = measure([RUN, "trace", dump, "--restarts"], directory / "out.txt")
+        seconds.append(cost.seconds)
+        print(
+            f"{size} {directory.name}: --restarts {cost.seconds:.1f} s, "
+            f"{cost.seconds / seconds[0]:.1f}x, JVM {cost.jvm_megabytes} MB",
+            flush=True,
+        )
 
 
 def main() -> None:
@@ -113,7 +121,8 @@ def main() -> None:
             for end in ends:
                 compare(directory, start, end)
         short_dump(Path(scratch))
-        growth((options.keep or Path(scratch)) / refills.__name__)
+        for growing, sizes in GROWTH_SIZES.items():
+            growth((options.keep or Path(scratch)) / growing.__name__, growing, sizes)
 
 
 if __name__ == "__main__":

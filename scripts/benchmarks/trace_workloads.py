@@ -70,6 +70,21 @@ def refills(primary: Primary, directory: Path, sizes: list[int]) -> Iterator[Non
             yield
 
 
+def appends(primary: Primary, directory: Path, sizes: list[int]) -> Iterator[None]:
+    """For each size, a table and its index grow through so many checkpoints. A vacuum then cuts
+    the table in half, and it is dropped."""
+    yield
+    for size in sizes:
+        primary.execute("CREATE TABLE events (id serial PRIMARY KEY, note char(100))")
+        for _ in range(size):
+            primary.execute("INSERT INTO events (note) SELECT '' FROM generate_series(1, 500)")
+            primary.checkpoint()
+        primary.execute(f"DELETE FROM events WHERE id > {size * 250}")
+        primary.execute("VACUUM events")
+        primary.execute("DROP TABLE events")
+        yield
+
+
 def write_wal(workload: Workload, directory: Path, sizes: list[int]) -> list[int]:
     """The LSN at the start and after each size. WAL that `directory` has already is reused."""
     marks = directory / f"marks-{'-'.join(map(str, sizes))}.json"

@@ -10,6 +10,8 @@ than that of reduction.py. It too is syntactic, and blind to release and design.
   and the last reference to that block of each access, and the others' as reduction.py does.
 - Blocks are alike if their references fall at the same places, and no number in the history lies
   between them. The lowest and the highest stand for the rest.
+- A long row of checkpoint intervals with only references is thinned (intervals.py). In its middle,
+  references count as falling at the same place, and as naming no number.
 - A copied database may have no other record in the dump, so the copy's directory has a history of
   its own, with the later records that name its source. As for a relation, there must be one.
 
@@ -28,6 +30,7 @@ import numpy as np
 from pg_dropcheck.trace.entries import Entry, History, Place, Placed, entries_of, source_entry
 from pg_dropcheck.trace.global_entries import REDO_POINT, WithRedoPoints
 from pg_dropcheck.trace.histories import HistoryBuilder, Wal, read_again
+from pg_dropcheck.trace.intervals import Intervals
 from pg_dropcheck.trace.reduction import Stretches
 from pg_dropcheck.trace.rows import Codes, Flags, Rows, changes, ends_of_groups
 from pg_dropcheck.waldump import RelFile
@@ -194,24 +197,37 @@ class BlockHistories:
     def blocks_to_watch(self) -> list[_Block]:
         """Those that the history names come first, and then the higher ones."""
         cuts = {entry.block for _, entry in self.entries if entry.kind == "truncate"}
-        named = {(e.fork, e.block) for _, e in self.entries if e.kind == "reference"}
+        intervals = Intervals(self.entries)
+        named: set[_Block] = set()
+        in_middles: defaultdict[_Block, list[tuple[int, str]]] = defaultdict(list)
+        for at, (_, entry) in enumerate(self.entries):
+            if entry.kind == "reference" and intervals.middle_at(at):
+                in_middles[entry.fork, entry.block].append((at, entry.how))
+            elif entry.kind == "reference":
+                named.add((entry.fork, entry.block))
         # A base backup may have one page more than the records show.
-        beyond = sorted(b + 1 for fork, b in named if fork == "main" and b + 1 >= self.lowest)[-1:]
+        ends = (block + 1 for fork, block in (*named, *in_middles) if fork == "main")
+        beyond = sorted(end for end in ends if end >= self.lowest)[-1:]
         edges = {("main", block) for block in (*cuts, *beyond, self.lowest % _NONE_REMOVED)}
         numbers = sorted(cuts | {block for _, block in named})
         alike: defaultdict[object, list[_Block]] = defaultdict(list)
         for block in self.references.keys() - named - edges:
-            places = tuple((at, placed.entry.how) for at, placed in self.references[block])
-            alike[block[0], bisect_right(numbers, block[1]), places].append(block)
+            inserted = ((at - 1, placed.entry.how) for at, placed in self.references[block])
+            places = sorted([*in_middles.get(block, ()), *inserted], key=itemgetter(0))
+            outlook = intervals.outlook(block, places)
+            alike[block[0], bisect_right(numbers, block[1]), outlook].append(block)
         if self.overflowed:
             edges &= self.references.keys()
         others = {pick(blocks) for blocks in alike.values() for pick in (min, max)}
         return [*sorted(edges | (named & self.references.keys())), *sorted(others, reverse=True)]
 
     def history_of(self, block: _Block) -> list[Placed]:
-        history = list(self.entries)
-        for position, placed in reversed(self.references.get(block, ())):
-            history.insert(position, placed)
+        history: list[Placed] = []
+        done = 0
+        for position, placed in self.references.get(block, ()):
+            history += [*self.entries[done:position], placed]
+            done = position
+        history = Intervals([*history, *self.entries[done:]], block).thinned()
         return [Placed(Place(0, 0), Entry("watch", *block)), *with_distances(history)]
 
 

@@ -11,6 +11,7 @@ from trace_support import (
     drop,
     image,
     initialise,
+    insert,
     read,
     searched,
     server,
@@ -23,10 +24,12 @@ from pg_dropcheck.trace import validation
 from pg_dropcheck.trace.block_histories import (
     RestartHistories,
     directory_entries,
+    read_for_restarts,
     with_checkpoints,
     with_distances,
 )
 from pg_dropcheck.trace.entries import Entry, Place, Placed, entries_of
+from pg_dropcheck.trace.hazards import hazard_in
 from pg_dropcheck.trace.restarts import search_restarts
 
 BUFFERS = 320  # a threshold of 10 blocks
@@ -49,6 +52,32 @@ def life(number, rng):
                 yield rng.choice([CHECKPOINT_BEGINS, CHECKPOINT_ENDS, CHECKPOINT_ENDS])
         size = size if rng.random() < 0.8 else 0
     yield drop(number)
+
+
+def growth(number, rng, intervals):
+    """A table that is cut, and is updated or grows through many checkpoints before its next cut."""
+    size, first_touch = rng.randrange(3, 6), rng.choice([image, image, image, read])
+    if rng.random() < 0.2:
+        yield create(number)
+        yield from (initialise(number, block) for block in range(size))
+    yield truncate(number, size, flags=1)
+    grows_from = rng.randrange(intervals - 8, intervals)
+    for interval in range(intervals):
+        records = [first_touch(number, rng.choice([size - 1, rng.randrange(size)]))]
+        if rng.random() < 0.2:
+            records.append(rng.choice([image(number, 0, "vm"), ("Database", "DROP dir 1663/9")]))
+        if interval >= grows_from:
+            records.append(initialise(number, size))
+            size += 1
+            if rng.random() < 0.4:
+                records.append(read(number, size - 1))
+        records.insert(rng.randrange(len(records) + 1), CHECKPOINT_ENDS)
+        yield from (CHECKPOINT_BEGINS, *records)
+    yield CHECKPOINT_ENDS
+    if rng.random() < 0.25:
+        yield drop(number)
+    else:
+        yield truncate(number, rng.choice([0, 0, 1, size - 3]), flags=1)
 
 
 def moves(rng):
@@ -150,3 +179,131 @@ def test_the_stops_that_rounds_leave_out_have_no_hazard_of_their_own(
         return [harm(each) for each in hazards if "order" not in each.rests_on]
 
     assert harms(0) == harms(10**6) != []
+
+
+def harms_by_block(histories, wal, settings):
+    """Where an error comes first depends on the stop, so only a stale buffer has a place."""
+    found = validation.validate(
+        map(entries_of, histories.values()), settings, validation.constants_for(wal, "screen")
+    )
+    assert not any(each.broken_rules for each in found.values())
+
+    def harms(history):
+        for violation in found[entries_of(history)].violations:
+            hazard = hazard_in(history, violation, "")
+            place = hazard.place if "Stale" in hazard.property else None
+            yield hazard.property, hazard.consequence, hazard.known, place
+
+    return {block: set(harms(history)) for block, history in histories.items()}
+
+
+def thinned_and_whole(text, settings):
+    """The harms of the chosen blocks in their histories, and of all removed ones in the whole."""
+    wal = wal_of(text, reduce=False)
+    [own] = wal.histories.values()
+    whole = with_redo_points(own, wal.inventory.checkpoints)
+    chosen = {
+        entries[0][1:3]: make()
+        for entries, [(_, make)] in read_for_restarts(wal_of(text)).owners.items()
+    }
+    lowest = min(e.block for _, e in own if e.kind in ("truncate", "drop"))
+    assert all(len(history) < len(whole) for history in chosen.values())
+    blocks = chosen.keys() | {
+        (e.fork, e.block) for _, e in own if e.kind == "reference" and e.block >= lowest
+    }
+    watching = {block: [Placed(Place(0, 0), Entry("watch", *block)), *whole] for block in blocks}
+    return harms_by_block(chosen, wal, settings), harms_by_block(watching, wal, settings)
+
+
+# Their harm depends on what comes between two checkpoints, and in which order.
+CARELESS = {
+    "at-a-map": '[[on_reference]]\nwhen = ["vm"]\nforks = ["main"]\n{step}',
+    "at-a-removal": "[[on_truncate]]\n{step}[[on_drop]]\n{step}",
+}
+
+
+@pytest.mark.parametrize(
+    ("seed", "pg", "design", "mode"),
+    [
+        (126, "16.4", "stock", "standby"),
+        (117, "16.4", "zero-on-create-unguarded", "standby"),
+        (123, "18.1", "at-a-removal", "standby"),
+        (125, "18.1", "at-a-map", "crash"),
+        pytest.param(112, "16.4", "stock", "standby", marks=pytest.mark.slow),
+        pytest.param(133, "16.4", "stock", "standby", marks=pytest.mark.slow),
+        pytest.param(135, "15.15", "stock", "standby", marks=pytest.mark.slow),
+        pytest.param(116, "18.1", "at-a-removal", "standby", marks=pytest.mark.slow),
+        pytest.param(124, "16.4", "zero-on-create-unguarded", "standby", marks=pytest.mark.slow),
+    ],
+)
+def test_thinned_intervals_have_the_harms_of_all(seed, pg, design, mode, tmp_path):
+    if steps := CARELESS.get(design):
+        design = tmp_path / "careless.toml"
+        step = 'if = "uncached"\ndo = "cache-zero"\n'
+        design.write_text('summary = "Careless"\n' + steps.format(step=step))
+    text = random_wal([growth(1, random.Random(seed), intervals=20)])
+    thinned, whole = thinned_and_whole(text, server(pg, str(design), BUFFERS, mode))
+    assert set().union(*thinned.values()) == set().union(*whole.values()) != set()
+    assert thinned == {block: whole[block] for block in thinned}
+
+
+def appended(intervals, rng):
+    """With full-page images. Inserts go on during each checkpoint, and a vacuum cuts half."""
+    yield from (create(1), initialise(1, 0))
+    size = 1
+    for _ in range(intervals):
+        records = [image(1, size - 1), insert(1, size - 1)]
+        for block in range(size, size := size + rng.randrange(1, 4)):
+            records += [initialise(1, block), insert(1, block)]
+        if rng.random() < 0.2:
+            records.append(image(1, 0, "vm"))
+        records.insert(rng.randrange(len(records) + 1), CHECKPOINT_ENDS)
+        yield from (CHECKPOINT_BEGINS, *records)
+    yield from (CHECKPOINT_ENDS, truncate(1, size // 2), drop(1))
+
+
+def test_more_checkpoints_of_a_growing_table_give_tlc_no_more_to_do():
+    def work(intervals):
+        histories = read_for_restarts(wal_of(random_wal([appended(intervals, random.Random(1))])))
+        assert not histories.cut_short
+        return sum(map(len, histories.owners))
+
+    assert work(1000) < 1.5 * work(100)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_thinning_leaves_each_read_the_write_that_gave_it_a_page(seed):
+    """Otherwise a replay from its redo point would end in a PANIC that no real one has."""
+    text = random_wal([appended(40, random.Random(seed))])
+    for history in read_for_restarts(wal_of(text)).owners:
+        written = set()
+        for entry in (each for each in history if each.fork != "vm"):
+            if entry.kind == "redo-point":
+                written.clear()
+            elif entry.how in ("image", "init"):
+                written.add(entry.block)
+            elif entry.how == "read" and entry.block == history[0].block:
+                assert entry.block in written
+            elif entry.how == "read":
+                assert entry.block <= max(written, default=-1)
+
+
+@pytest.mark.parametrize(
+    ("pg", "design", "mode"),
+    [
+        ("18.1", "stock", "standby"),
+        ("18.6", "zero-on-create", "standby"),
+        ("18.6", "zero-on-create-unguarded", "crash"),
+    ],
+)
+def test_screening_passes_no_history_that_has_a_hazard(pg, design, mode):
+    rng = random.Random(4)
+    empty = [create(3), CHECKPOINT_ENDS, drop(3)]
+    wal = wal_of(random_wal([life(1, rng), life(2, rng), empty, moves(rng)]))
+    histories, settings = read_for_restarts(wal).owners, server(pg, design, BUFFERS, mode)
+
+    def harmful(source):
+        found = validation.validate(histories, settings, validation.constants_for(wal, source))
+        return {history for history, each in found.items() if each.violations}
+
+    assert set() < harmful("any-start") <= harmful("screen") < set(histories)
