@@ -252,9 +252,17 @@ Prefetched ==
     IF Upcoming.kind = "skipped" /\ HasPrefetcher
     THEN {[node EXCEPT !.rels[Rel]["main"] = SmgrNblocks(@)]} ELSE {}
 
-\* Under wal_level=minimal, a new relation's files hold whatever the primary put there.
+\* Under wal_level=minimal, a new relation's files hold whatever the primary put there. But
+\* recovery starts by removing an unlogged relation's other forks, and an init fork's pages are
+\* all logged unless it is a copy, which logs none.
+FilledWithoutWal ==
+    IF Upcoming.fork = "main" THEN AllForks
+    ELSE IF \E i \in SameFiles(History, at + 1) :
+                History[i].kind = "reference" /\ History[i].fork = "init"
+         THEN {} ELSE {"init"}
+
 OpenAfter ==
-    IF StartsRelation(Upcoming) /\ MayFillUnlogged /\ ~Again THEN AllForks
+    IF StartsRelation(Upcoming) /\ MayFillUnlogged /\ ~Again THEN FilledWithoutWal
     ELSE IF StartsRelation(Upcoming) \/ EndsRelation(Upcoming) THEN {}
     ELSE open
 

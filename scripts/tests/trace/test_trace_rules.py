@@ -123,6 +123,14 @@ def test_without_a_sign_of_wal_level_a_new_file_may_fill_unlogged():
     assert (analysis.verdict, paths(analysis)) == ("accepted", ["unknown"])
 
 
+def test_an_unlogged_relation_has_only_its_init_fork_at_any_wal_level():
+    index = [create(1, "_init"), image(1, 0, "init"), drop(1)]
+    # A copy of an init fork is not logged, so only a design that measures it could tell its size.
+    copied = [create(2, "_init"), drop(2)]
+    assert paths(analysed([*index, *copied])) == ["fast", "full"]
+    assert paths(analysed([*index, *copied], design="measure-on-drop")) == ["fast", "unknown"]
+
+
 @pytest.mark.parametrize("between", [None, ("custom130", "UNKNOWN (10) ")])
 def test_a_gap_or_an_unknown_record_makes_unknown_what_it_could_affect(between):
     before = [STANDBY_RECORD, create(1), drop(1), create(2), create(3), drop(3)]
