@@ -11,7 +11,8 @@ than that of reduction.py. It too is syntactic, and blind to release and design.
 - Blocks are alike if their references fall at the same places, and no number in the history lies
   between them. The lowest and the highest stand for the rest.
 - A long row of checkpoint intervals with only references is thinned (intervals.py). In its middle,
-  references count as falling at the same place, and as naming no number.
+  references name no number, and most count as falling at the same place. Of blocks that are alike
+  only so, the first and the last to be referred to are watched as well.
 - A copied database may have no other record in the dump, so the copy's directory has a history of
   its own, with the later records that name its source. As for a relation, there must be one.
 
@@ -37,7 +38,7 @@ from pg_dropcheck.waldump import RelFile
 from pg_dropcheck.waldump.normalize import Integers
 from pg_dropcheck.waldump.records import FORKS
 
-MOST_BLOCKS = 48
+MOST_BLOCKS = 64
 MOST_REFERENCES = 300_000
 
 _NONE_REMOVED = 1 << 40
@@ -210,15 +211,21 @@ class BlockHistories:
         beyond = sorted(end for end in ends if end >= self.lowest)[-1:]
         edges = {("main", block) for block in (*cuts, *beyond, self.lowest % _NONE_REMOVED)}
         numbers = sorted(cuts | {block for _, block in named})
-        alike: defaultdict[object, list[_Block]] = defaultdict(list)
+        # Each block with the positions of its first and its last reference.
+        alike: defaultdict[object, list[tuple[_Block, int, int]]] = defaultdict(list)
         for block in self.references.keys() - named - edges:
             inserted = ((at - 1, placed.entry.how) for at, placed in self.references[block])
             places = sorted([*in_middles.get(block, ()), *inserted], key=itemgetter(0))
             outlook = intervals.outlook(block, places)
-            alike[block[0], bisect_right(numbers, block[1]), outlook].append(block)
+            span = (places[0][0], places[-1][0]) if places else (0, 0)
+            alike[block[0], bisect_right(numbers, block[1]), outlook].append((block, *span))
         if self.overflowed:
             edges &= self.references.keys()
-        others = {pick(blocks) for blocks in alike.values() for pick in (min, max)}
+        others = {
+            pick(blocks, key=itemgetter(by, 0))[0]
+            for blocks in alike.values()
+            for pick, by in ((min, 0), (max, 0), (min, 1), (max, 2))
+        }
         return [*sorted(edges | (named & self.references.keys())), *sorted(others, reverse=True)]
 
     def history_of(self, block: _Block) -> list[Placed]:

@@ -72,14 +72,21 @@ class Intervals:
 
     def outlook(self, block: Block, references: Sequence[tuple[int, str]]) -> Hashable:
         """What tells this block from others. Each reference has a position and an access. In a
-        middle, the position only says whether it is the block's first in its interval."""
+        middle, the position only says whether it is the block's first in its interval, and which
+        milestones it follows."""
         marks: list[Hashable] = []
         for middle, group in groupby(references, key=lambda each: self.middle_at(each[0])):
             if middle is None:
                 marks += group
                 continue
-            placed = [(-1, ""), *((self._interval_at(at), how) for at, how in group)]
-            ways = frozenset((how, new != old) for (old, _), (new, how) in pairwise(placed))
+            ways = frozenset(
+                (
+                    how,
+                    self._interval_at(at) > self._interval_at(old),
+                    bisect_right(self._milestones, at),
+                )
+                for (old, _), (at, how) in pairwise([(-1, ""), *group])
+            )
             marks.append((middle, self._zone(*block), ways))
         return tuple(marks)
 
@@ -102,6 +109,22 @@ class Intervals:
         segments = {block // RELSEG_SIZE + step for block in borders["main"] for step in (0, 1)}
         borders["main"].update(segment * RELSEG_SIZE for segment in segments)
         return {fork: sorted(blocks) for fork, blocks in borders.items()}
+
+    @cached_property
+    def _milestones(self) -> list[int]:
+        """In each middle, the first write in each zone, and the first and the last of each rare
+        record for all relations. Any of these can end the time for which a wrong size lasts."""
+        first: dict[Hashable, int] = {}
+        last: dict[Hashable, int] = {}
+        for middle in self._middles:
+            for position, entry in self._entries(middle):
+                if entry.kind == "reference" and entry.how != "read":
+                    zone = self._zone(entry.fork, entry.block)
+                    first.setdefault((middle, entry.fork, zone), position)
+                elif _is_for_all(entry) and entry.kind != "checkpoint":
+                    first.setdefault((middle, entry), position)
+                    last[middle, entry] = position
+        return sorted({*first.values(), *last.values()})
 
     def _zone(self, fork: str, block: int) -> int:
         return bisect_right(self._borders.get(fork, ()), block)

@@ -197,8 +197,8 @@ def harms_by_block(histories, wal, settings):
     return {block: set(harms(history)) for block, history in histories.items()}
 
 
-def thinned_and_whole(text, settings):
-    """The harms of the chosen blocks in their histories, and of all removed ones in the whole."""
+def assert_same_harms(text, settings):
+    """The chosen blocks, in their thinned histories, against all removed ones in the whole WAL."""
     wal = wal_of(text, reduce=False)
     [own] = wal.histories.values()
     whole = with_redo_points(own, wal.inventory.checkpoints)
@@ -207,12 +207,14 @@ def thinned_and_whole(text, settings):
         for entries, [(_, make)] in read_for_restarts(wal_of(text)).owners.items()
     }
     lowest = min(e.block for _, e in own if e.kind in ("truncate", "drop"))
-    assert all(len(history) < len(whole) for history in chosen.values())
     blocks = chosen.keys() | {
         (e.fork, e.block) for _, e in own if e.kind == "reference" and e.block >= lowest
     }
     watching = {block: [Placed(Place(0, 0), Entry("watch", *block)), *whole] for block in blocks}
-    return harms_by_block(chosen, wal, settings), harms_by_block(watching, wal, settings)
+    assert any(len(history) < len(whole) for history in chosen.values())
+    found, expected = (harms_by_block(each, wal, settings) for each in (chosen, watching))
+    assert set().union(*found.values()) == set().union(*expected.values()) != set()
+    assert found == {block: expected[block] for block in found}
 
 
 # Their harm depends on what comes between two checkpoints, and in which order.
@@ -242,9 +244,23 @@ def test_thinned_intervals_have_the_harms_of_all(seed, pg, design, mode, tmp_pat
         step = 'if = "uncached"\ndo = "cache-zero"\n'
         design.write_text('summary = "Careless"\n' + steps.format(step=step))
     text = random_wal([growth(1, random.Random(seed), intervals=20)])
-    thinned, whole = thinned_and_whole(text, server(pg, str(design), BUFFERS, mode))
-    assert set().union(*thinned.values()) == set().union(*whole.values()) != set()
-    assert thinned == {block: whole[block] for block in thinned}
+    assert_same_harms(text, server(pg, str(design), BUFFERS, mode))
+
+
+def scattered(rng):
+    """Before 17.7 a wrong size lasts until a database is dropped, so only the blocks that are
+    written before that come to harm. Here they need not be the lowest or the highest."""
+    records = [image(1, block) for block in rng.sample(range(2, 9), 7)]
+    records.insert(rng.randrange(1, 3), ("Database", "DROP dir 1663/9"))
+    yield truncate(1, 10, flags=1)
+    for record in (image(1, 0, "vm"), *records, image(1, 0, "vm")):
+        yield from (CHECKPOINT_ENDS, record)
+    yield from (CHECKPOINT_ENDS, image(1, 0, "vm"), CHECKPOINT_ENDS, truncate(1, 0, flags=1))
+
+
+@pytest.mark.parametrize("seed", [5, *(pytest.param(n, marks=pytest.mark.slow) for n in range(4))])
+def test_blocks_are_not_alike_if_other_records_come_between_them(seed):
+    assert_same_harms(random_wal([scattered(random.Random(seed))]), server("16.4", buffers=BUFFERS))
 
 
 def appended(intervals, rng):
