@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from trace_workloads import RELEASE, Workload, appends, drops, mixed, refills, write_wal
+from trace_workloads import RELEASE, Workload, appends, drops, mixed, refills, varied, write_wal
 
 from pg_dropcheck.tlc.cache import VARIABLE as REUSE_RESULTS
 from pg_dropcheck.tools.postgres import install_release
@@ -59,25 +59,30 @@ def typical(command: Sequence[str | Path], output: Path) -> Cost:
     return sorted(measure(command, output) for _ in range(3))[1]
 
 
-def compare(directory: Path, start: int, end: int) -> None:
+def compare(directory: Path, start: int, end: int, restarts: bool = True) -> None:
     dump, output = directory / "wal.txt", directory / "result.json"
     span = ["-p", str(directory / "pg_wal"), "-s", format_lsn(start), "-e", format_lsn(end)]
     waldump = [str(install_release(RELEASE).program("pg_waldump")), *span]
     reference, discarding = (typical(waldump, to).seconds for to in (dump, Path(os.devnull)))
     costs = {
         " ".join(["trace", *flags]): typical([RUN, "trace", dump, "--json", *flags], output)
-        for flags in ([], ["--restarts"])
+        for flags in ([[], ["--restarts"]] if restarts else [[]])
     }
+    # The median is then a run that finds TLC's results in the cache.
+    costs["trace, again"] = typical(
+        ["env", f"{REUSE_RESULTS}=1", RUN, "trace", dump, "--json"], output
+    )
     result = json.loads(output.read_text())
     print(
         f"{directory.name}: {result['records']:,} records, {dump.stat().st_size / 1e6:,.0f} MB, "
         f"{len(result['dropped_files']):,} dropped files, {result['histories']} histories, "
-        f"{result['verdict']}\n  {'pg_waldump':17}{reference:6.1f} s, "
-        f"and {discarding:.1f} s with its output discarded"
+        f"{result['verdict']}\n  {'pg_waldump':17}{reference:6.2f} s, "
+        f"and {discarding:.2f} s with its output discarded"
     )
     for name, cost in costs.items():
         print(
-            f"  {name:17}{cost.seconds:6.1f} s {cost.seconds / reference:5.1f}x   "
+            f"  {name:17}{cost.seconds:6.1f} s {cost.seconds / reference:5.1f}x "
+            f"{cost.seconds / discarding:5.1f}x   "
             f"Python {cost.own_megabytes} MB, JVM {cost.jvm_megabytes} MB",
             flush=True,
         )
@@ -120,6 +125,9 @@ def main() -> None:
             start, *ends = write_wal(workload, directory, [1, 10] if options.large else [1])
             for end in ends:
                 compare(directory, start, end)
+        directory = (options.keep or Path(scratch)) / varied.__name__
+        start, end = write_wal(varied, directory, [1])
+        compare(directory, start, end, restarts=False)
         short_dump(Path(scratch))
         for growing, sizes in GROWTH_SIZES.items():
             growth((options.keep or Path(scratch)) / growing.__name__, growing, sizes)

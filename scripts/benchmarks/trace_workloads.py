@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
+from itertools import count, islice
 from pathlib import Path
 
 from pg_dropcheck.server import Primary, Sandbox
@@ -56,6 +57,19 @@ def drops(primary: Primary, directory: Path, sizes: list[int]) -> Iterator[None]
         )
         primary.execute(_MANY_TABLES.format(size * 1000))
         primary.execute("DROP SCHEMA many CASCADE")
+        yield
+
+
+def varied(primary: Primary, directory: Path, sizes: list[int]) -> Iterator[None]:
+    """For each unit of size, 5,000 tables, of which no two are filled and cut to the same sizes."""
+    pairs = ((pages, left) for pages in count(1) for left in range(pages))
+    yield
+    for done, size in zip([0, *sizes], sizes, strict=False):
+        for pages, left in islice(pairs, (size - done) * 5000):
+            primary.execute("CREATE TABLE cut (i int, pad char(500)) WITH (fillfactor = 10)")
+            primary.execute(f"INSERT INTO cut SELECT generate_series(1, {pages}), ''")
+            for statement in (f"DELETE FROM cut WHERE i > {left}", "VACUUM cut", "DROP TABLE cut"):
+                primary.execute(statement)
         yield
 
 
