@@ -79,4 +79,6 @@ def main() -> None:
             note(f"pg_dropcheck: Cannot write to stdout: {stdout.error.strerror}.")
         if status in (None, 0, FINDING):
             status = BROKEN
+    # Or Python spends a tenth of a second on collecting what the system is about to free.
+    gc.freeze()
     sys.exit(status)

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from threading import Event, Thread
 from typing import Annotated, Any
@@ -39,20 +39,29 @@ def refuse_two_servers(pg: str | None, bindir: Path | None) -> None:
 
 
 def print_json(document: dict[str, Any]) -> None:
-    """Indenting is slow, so each item of a long list has a single line."""
-    write, separator = sys.stdout.write, "{"
+    """A value may be an iterator in place of a list, which then need not be in memory at once."""
+    separator = "{"
     for key, value in document.items():
-        write(f"{separator}\n  {json.dumps(key)}: ")
-        if isinstance(value, list) and len(value) > _LONGEST_INDENTED_LIST:
-            items, separator = map(json.JSONEncoder(check_circular=False).encode, value), "["
-            while lines := ",\n    ".join(islice(items, _LONGEST_INDENTED_LIST)):
-                write(f"{separator}\n    {lines}")
-                separator = ","
-            write("\n  ]")
-        else:
-            write(json.dumps(value, indent=2).replace("\n", "\n  "))
+        sys.stdout.write(f"{separator}\n  {json.dumps(key)}: ")
+        for piece in _json_text(value):
+            sys.stdout.write(piece)
         separator = ","
-    write("\n}\n")
+    print("\n}")
+
+
+def _json_text(value: object) -> Iterator[str]:
+    """Indenting is slow, so each item of a long list has a single line."""
+    if isinstance(value, list | Iterator):
+        rest = iter(value)
+        value = list(islice(rest, _LONGEST_INDENTED_LIST + 1))
+        if len(value) > _LONGEST_INDENTED_LIST:
+            items = map(json.JSONEncoder(check_circular=False).encode, chain(value, rest))
+            yield f"[\n    {next(items)}"
+            while lines := ",\n    ".join(islice(items, _LONGEST_INDENTED_LIST)):
+                yield f",\n    {lines}"
+            yield "\n  ]"
+            return
+    yield json.dumps(value, indent=2).replace("\n", "\n  ")
 
 
 def note(message: str) -> None:

@@ -14,6 +14,7 @@ JSON_FORMAT = 1
 
 
 def as_json(result: Result) -> dict[str, Any]:
+    """For print_json(). `drops` is an iterator."""
     replay, cost = result.first_replay, result.scan_cost
     dump, inventory, server = replay.wal.dump, replay.wal.inventory, replay.server
     log = result.log
@@ -30,7 +31,7 @@ def as_json(result: Result) -> dict[str, Any]:
             {"db": drop.database, "tablespaces": list(drop.tablespaces)}
             for _, drop in inventory.database_drops
         ],
-        "drops": [
+        "drops": (
             {
                 "lsn": format_lsn(lsn),
                 "kind": kind,
@@ -42,7 +43,7 @@ def as_json(result: Result) -> dict[str, Any]:
                 "relations": list(map(inventory.path_of, rels)),
             }
             for ((line, lsn), kind, rels, _, cut, _), path, causes, reason in replay.decisions
-        ],
+        ),
         "hazards": [_hazard(hazard) for hazard in result.hazards],
         "restarts": result.restarts
         and {
