@@ -31,7 +31,7 @@ import numpy as np
 from pg_dropcheck.trace.entries import Entry, History, Place, Placed, entries_of, source_entry
 from pg_dropcheck.trace.global_entries import REDO_POINT, WithRedoPoints
 from pg_dropcheck.trace.histories import HistoryBuilder, Wal, read_again
-from pg_dropcheck.trace.intervals import Intervals
+from pg_dropcheck.trace.intervals import Block, Intervals
 from pg_dropcheck.trace.reduction import Stretches
 from pg_dropcheck.trace.rows import Codes, Flags, Rows, changes, ends_of_groups
 from pg_dropcheck.waldump import RelFile
@@ -46,7 +46,6 @@ _NONE_REMOVED = 1 << 40
 # for want of room.
 _OF_ITS_BLOCK, _FOLLOWED, _TURNED_AWAY = 1, 2, 4
 
-_Block = tuple[str, int]
 # A reference, and how many of the history's entries come before it.
 _Inserted = tuple[int, Placed]
 
@@ -177,7 +176,7 @@ def _fork_number(sort: Entry) -> int:
 class BlockHistories:
     entries: list[Placed]
     """Those that the histories of all blocks have."""
-    references: dict[_Block, list[_Inserted]]
+    references: dict[Block, list[_Inserted]]
     lowest: int
     overflowed: bool = False
     """Some blocks were not followed, for want of room."""
@@ -195,12 +194,12 @@ class BlockHistories:
                 made.entries.append(placed)
         return made
 
-    def blocks_to_watch(self) -> list[_Block]:
+    def blocks_to_watch(self) -> list[Block]:
         """Those that the history names come first, and then the higher ones."""
         cuts = {entry.block for _, entry in self.entries if entry.kind == "truncate"}
         intervals = Intervals(self.entries)
-        named: set[_Block] = set()
-        in_middles: defaultdict[_Block, list[tuple[int, str]]] = defaultdict(list)
+        named: set[Block] = set()
+        in_middles: defaultdict[Block, list[tuple[int, str]]] = defaultdict(list)
         for at, (_, entry) in enumerate(self.entries):
             if entry.kind == "reference" and intervals.middle_at(at):
                 in_middles[entry.fork, entry.block].append((at, entry.how))
@@ -212,7 +211,7 @@ class BlockHistories:
         edges = {("main", block) for block in (*cuts, *beyond, self.lowest % _NONE_REMOVED)}
         numbers = sorted(cuts | {block for _, block in named})
         # Each block with the positions of its first and its last reference.
-        alike: defaultdict[object, list[tuple[_Block, int, int]]] = defaultdict(list)
+        alike: defaultdict[object, list[tuple[Block, int, int]]] = defaultdict(list)
         for block in self.references.keys() - named - edges:
             inserted = ((at - 1, placed.entry.how) for at, placed in self.references[block])
             places = sorted([*in_middles.get(block, ()), *inserted], key=itemgetter(0))
@@ -228,7 +227,7 @@ class BlockHistories:
         }
         return [*sorted(edges | (named & self.references.keys())), *sorted(others, reverse=True)]
 
-    def history_of(self, block: _Block) -> list[Placed]:
+    def history_of(self, block: Block) -> list[Placed]:
         history: list[Placed] = []
         done = 0
         for position, placed in self.references.get(block, ()):
@@ -244,7 +243,7 @@ class _HistoryOfBlock:
 
     histories_of: Callable[[RelFile], BlockHistories]
     rel: RelFile
-    block: _Block
+    block: Block
 
     def __call__(self) -> list[Placed]:
         return self.histories_of(self.rel).history_of(self.block)

@@ -58,6 +58,8 @@ class Placed(NamedTuple):
 History = tuple[Entry, ...]
 
 GAP = Entry("gap")
+ON_BLOCKS = frozenset({"reference", "skipped", "free-space", "vm-clear"})
+"""The kinds of entry that act on a relation's blocks, and not on its files."""
 _GLOBAL_ENTRIES: dict[type, Entry] = {
     Checkpoint: Entry("checkpoint"),
     TablespaceDrop: Entry("tablespace-drop"),

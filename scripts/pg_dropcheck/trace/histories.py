@@ -106,10 +106,13 @@ class Histories(Mapping[RelFile, list[Placed]]):
         rows, global_entries, numbers = self._rows, self._global_entries, dict[History, int]()
 
         @cache
-        def number_of(first: int, end: int, directory: int) -> int:
+        def number_of(directory: int, first: int, end: int | None = None) -> int:
+            """Of the global entries between two rows, or without `end` after the last."""
             rel = RelFile(*self._codes.directories[directory], 0)
-            between = global_entries.between(first, end, rel) if end >= 0 else None
-            placed = global_entries.after_last(first, rel) if between is None else between
+            if end is None:
+                placed = global_entries.after_last(first, rel)
+            else:
+                placed = global_entries.between(first, end, rel)
             return numbers.setdefault(entries_of(placed), len(numbers) + 1)
 
         positions, directories = self._positions, rows["relation"] >> NUMBER_BITS
@@ -117,11 +120,9 @@ class Histories(Mapping[RelFile, list[Placed]]):
         before[self._starts] = 0
         behind, last = np.flatnonzero(before < positions), self._ends - 1
         missed = np.zeros(len(rows), np.int64)
-        columns = (column[behind].tolist() for column in (before, positions, directories))
+        columns = (column[behind].tolist() for column in (directories, before, positions))
         missed[behind] = list(map(number_of, *columns))
-        tails = map(
-            number_of, positions[last].tolist(), [-1] * len(last), directories[last].tolist()
-        )
+        tails = map(number_of, directories[last].tolist(), positions[last].tolist())
         table = np.column_stack([missed, rows["sort"], rows["block"], rows["role"]])
         text, bounds = table.tobytes(), np.append(self._starts, len(rows)) * table.strides[0]
         return zip((text[a:b] for a, b in pairwise(bounds.tolist())), tails, strict=True)

@@ -29,7 +29,7 @@ from functools import cached_property
 from itertools import chain, groupby, pairwise
 
 from pg_dropcheck.model.bounds import RELSEG_SIZE
-from pg_dropcheck.trace.entries import Entry, Placed
+from pg_dropcheck.trace.entries import ON_BLOCKS, Entry, Placed
 
 Block = tuple[str, int]
 # The positions of an entry and of those that must stay with it.
@@ -39,8 +39,7 @@ SHORTEST_ROW = 4
 """One with fewer intervals stays whole."""
 
 _MOMENTS = frozenset({"redo-point", "checkpoint"})
-_ON_BLOCKS = frozenset({"reference", "skipped", "free-space", "vm-clear"})
-_PLAIN = _MOMENTS | _ON_BLOCKS
+_PLAIN = _MOMENTS | ON_BLOCKS
 
 
 class Intervals:
@@ -181,7 +180,7 @@ class _Choice:
             yield from (position, *self._page_from.get(position, ()))
 
     def consider(self, position: int, entry: Entry, zone: int) -> None:
-        if entry.kind in _ON_BLOCKS:
+        if entry.kind in ON_BLOCKS:
             self._consider_use(position, entry, zone)
         elif entry.kind not in _MOMENTS:
             self._met |= {entry}

@@ -22,13 +22,12 @@ from itertools import groupby
 import numpy as np
 from numpy.typing import NDArray
 
-from pg_dropcheck.trace.entries import Entry, Placed
+from pg_dropcheck.trace.entries import ON_BLOCKS, Entry, Placed
 from pg_dropcheck.trace.global_entries import GlobalEntries
 from pg_dropcheck.trace.rows import NUMBER_BITS, Codes, Flags, Rows, changes, ends_of_groups
 from pg_dropcheck.waldump.normalize import Integers
 from pg_dropcheck.waldump.records import FORKS
 
-_REDUCIBLE = frozenset({"reference", "free-space", "vm-clear", "skipped"})
 _EXTENDING = frozenset({"image", "init", "read-or-init", "extend"})
 
 
@@ -49,7 +48,7 @@ class Stretches:
 
     @cached_property
     def is_barrier(self) -> Flags:
-        return self.where(lambda sort: sort.kind not in _REDUCIBLE)
+        return self.where(lambda sort: sort.kind not in ON_BLOCKS)
 
     @cached_property
     def numbers(self) -> Integers:
@@ -105,7 +104,7 @@ def without_repeats(history: Iterable[Placed]) -> list[Placed]:
     for _, group in groupby(history, key=lambda placed: placed.place):
         record = list(group)
         entries = [placed.entry for placed in record]
-        if entries != previous or any(entry.kind not in _REDUCIBLE for entry in entries):
+        if entries != previous or any(entry.kind not in ON_BLOCKS for entry in entries):
             kept += record
         previous = entries
     return kept
